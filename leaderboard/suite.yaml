@@ -22,9 +22,11 @@ grids:
     limit: 200
     metrics: [*all-five, consistency]
     explainers: [*one-pass, *mixings, decompx, occlusion, ig-fast]
-  - {<<: *sst2, part: sst2-lime, explainers: lime-fast}
-  - {<<: *sst2, part: sst2-shap, explainers: shap-fast}
+  - {<<: *sst2, part: sst2-ig, explainers: ig}
+  - {<<: *sst2, part: sst2-lime, explainers: lime}
+  - {<<: *sst2, part: sst2-shap, explainers: shap}
   - {<<: *sst2, part: sst2-aml, explainers: aml}
+  - {<<: *sst2, part: sst2-faml, explainers: [faml, best-of-random]}
   - {<<: *sst2, part: sst2-ivra, explainers: ivra}
   - {<<: *sst2, part: sst2-bcos, explainers: [bcos, random]}
   - {<<: *sst2, part: sst2-seqpg, metrics: seqpg, explainers: [*one-pass, bcos, aml, ivra]}
@@ -33,7 +35,7 @@ grids:
     part: sst2-eraser
     protocols: eraser
     metrics: aopc_comprehensiveness
-    explainers: [random, ixg, rollout, attnlrp, decompx, *fast, aml]
+    explainers: [random, ixg, rollout, attnlrp, decompx, occlusion, ig, lime, shap, aml]
 
   - &sst
     part: sst

@@ -1,5 +1,6 @@
 """Which stored rows count."""
 
+import json
 import shutil
 
 import pytest
@@ -98,3 +99,17 @@ def test_bad_folders_and_names_say_what_to_do(folder, tmp_path):
     folder.scores("lime", [1.0])
     with pytest.raises(UsageError, match="Did you mean 'lime'"):
         load_results([folder.path], names={"explainer": ["lim"]})
+
+
+def test_filters_take_a_groups_name_and_a_metrics_alias(folder, command):
+    for task, subsets in (("group/a", 2), ("group/b", 2), ("group/file.csv", None), ("x", None)):
+        folder.scores("ig", [0.5], task=task, subsets=subsets)
+    folder.scores("ig", [0.5], "sufficiency", task="group/a", subsets=2)
+    _, text = command("leaderboard", folder.path, "--task", "group", "--metric", "comp", "--json")
+    assert [row["task"] for row in json.loads(text)] == ["group/a", "group/b", "group"]
+
+
+def test_an_output_suffix_without_a_format_is_refused(folder, command, tmp_path):
+    folder.scores("ig", [0.5])
+    with pytest.raises(UsageError, match=r"No format ends in \.pdf"):
+        command("leaderboard", folder.path, "--output", tmp_path / "report.pdf")

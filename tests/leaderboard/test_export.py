@@ -6,6 +6,8 @@ import pytest
 
 from xbench.errors import UsageError
 from xbench.leaderboard import load_results
+from xbench.leaderboard.export import short_name
+from xbench.store.plans import Planned, write_plan
 
 PRIVATE = {"task": "/home/private/reviews.csv", "model": "~/private/tuned"}
 
@@ -21,6 +23,7 @@ def private(folder):
         each={"group": ["private pair"] * 2 + [None], "reason": [None, None, "'private' is odd"]},
         **PRIVATE,
     )
+    write_plan(folder.path, "study", [Planned("other", None, "standard", ["ig"], [], "private")])
     return folder.path
 
 
@@ -30,7 +33,7 @@ def test_nothing_private_is_left_and_the_scores_are_the_same(private, command, t
     for path in output.rglob("*.parquet"):
         assert "private" not in f"{path.name}{pq.read_table(path).to_pylist()}"
     assert sorted(path.name for path in output.iterdir()) == ["EXPORT.txt", "runs", "scores"]
-    before, after = (load_results([path]).table() for path in (private, output))
+    before, after = (load_results([path]).table().query("n > 0") for path in (private, output))
     for column in ("mean", "n", "n_undefined"):
         assert sorted(before[column]) == sorted(after[column])
     assert set(after["explainer"]) == {"ig", "my.py:saliency:table=words.txt"}
@@ -43,6 +46,35 @@ def test_an_export_is_a_baseline_for_the_results_it_came_from(private, folder, c
     folder.scores(folder.last["explainer"], [0.0], "seqpg", ids=["a private id"], **PRIVATE)
     status, text = command("check", private, "--baseline", tmp_path / "export")
     assert status == 1 and "example a private id" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "short"),
+    [
+        ("/home/ann/runs/lr=3e-5,batch=8/acme/best", "best"),
+        ("/home/ann/2026-01-01T10:00/best+bcos:b=2", "best+bcos:b=2"),
+        ("~/lr=3/my.py:f:student=org/model,table=/home/ann/t", "my.py:f:student=org/model,table=t"),
+        (r"C:\Users\ann\model", "model"),
+        ("org/model", "org/model"),
+    ],
+)
+def test_folders_outside_the_project_leave_a_name(name, short):
+    assert short_name(name) == short
+
+
+def test_a_fault_still_fails_a_floor_after_an_export(folder, command, tmp_path):
+    folder.scores("ig", [0.5, None], each={"reason": [None, "the explainer failed: 'private'"]})
+    command("export_results", folder.path, "--output", tmp_path / "export")
+    status, text = command("check", tmp_path / "export", "--floor", "comprehensiveness=0")
+    assert status == 1 and "the explainer failed" in text and "private" not in text
+
+
+def test_an_export_beside_its_source_counts_each_example_once(folder, command, tmp_path):
+    folder.scores("ig", [0.5, 0.25], ids="ab")
+    command("export_results", folder.path, "--output", tmp_path / "export")
+    folder.scores("lime", [0.5, 0.75], ids="ab")
+    rows = load_results([tmp_path / "export", folder.path]).rows()
+    assert [(row["n"], row["n_ranked"]) for row in rows] == [(2, 2), (2, 2)]
 
 
 def test_public_data_rebuild_the_same_table(folder, command, tmp_path, rng):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from xbench.errors import UsageError
-from xbench.leaderboard.testing import assert_no_regression
+from xbench.testing import assert_no_regression
 
 VALUES = [0.1, 0.2, 0.3, 0.4]
 
@@ -86,6 +86,7 @@ def test_tolerances_come_from_a_file_and_then_the_command_line(folder, baseline,
     assert check("--rules", rules, "--tolerance", "comprehensiveness=0.09") == ["regressed"]
     rules.write_text("outliers: 0.25")
     assert check("--rules", rules, "--tolerance", "0.03") == []
+    assert check("--outliers", "0.25", "--tolerance", "0.03") == []
     assert check("--rules", rules, "--tolerance", "0.02") == ["regressed"]  # The mean fell 0.025.
 
 
@@ -129,9 +130,53 @@ def test_many_paired_tests_together_rarely_fail_an_equally_good_model(folder, ba
     assert check() == []
 
 
+@pytest.mark.parametrize("flips", [1, 2, 3])
+def test_a_small_sample_passes_a_few_flips(folder, baseline, check, flips):
+    baseline.scores("ig", [1.0] * 10, "accuracy")
+    folder.scores("ig", [0.0] * flips + [1.0] * (10 - flips), "accuracy", model_key="new")
+    assert check() == []
+
+
+def test_a_collapse_fails_however_few_the_batches_and_many_the_checks(folder, baseline, check, rng):
+    batches = {"group": [f"batch {index // 32}" for index in range(200)]}
+    for where, level, weights in ((baseline, 0.9, "old"), (folder, 0.0, "new")):
+        values = list(rng.normal(level, 0.05, 7).repeat(32)[:200])
+        where.scores("ig", values, "consistency", each=batches, model_key=weights)
+        for index in range(12):
+            where.scores(f"explainer {index}", VALUES, model_key=weights)
+    assert check() == ["regressed"]
+
+
+def test_a_drop_that_passes_narrowly_is_noted(folder, baseline, command, tmp_path):
+    baseline.scores("ig", [1.0] * 200, "accuracy")
+    folder.scores("ig", [0.0] * 5 + [1.0] * 195, "accuracy", model_key="new")
+    options = "--baseline", baseline.path, "--markdown", tmp_path / "summary.md"
+    assert command("check", folder.path, *options)[0] == 0  # p = 1/32
+    assert "may be worse" in (tmp_path / "summary.md").read_text()
+
+
+def test_paired_never_holds_the_old_model_against_itself_unasked(folder, baseline, check):
+    for where in (baseline, folder):
+        where.scores("ig", VALUES * 5, model="v1")
+    folder.scores("ig", [0.0] * 20, model="v2", model_key="new")
+    with pytest.raises(UsageError, match="hold v2 beside the baseline's v1"):
+        check("--paired")
+    assert check("--paired", "--model", "v1") == []
+    assert check("--paired", "--model", "v2") == ["regressed"]
+
+
+def test_a_folder_is_not_its_own_baseline(folder, command):
+    folder.scores("ig", VALUES)
+    for option in ("--baseline", "--recomputed"):
+        with pytest.raises(UsageError, match="against itself"):
+            command("check", folder.path, option, folder.path / ".." / folder.path.name)
+
+
 def test_paired_follows_a_model_to_its_new_name(folder, baseline, check):
     baseline.scores("ig", VALUES, model="v1")
+    baseline.scores("bcos", VALUES, model="v1+bcos")
     folder.scores("ig", VALUES[::-1], model="v2", model_key="new")
+    folder.scores("bcos", VALUES[::-1], model="v2+bcos", model_key="new")
     assert check("--paired") == []
 
 
@@ -194,6 +239,11 @@ def test_the_pytest_helper(folder, baseline):
         ([0.5, 0.25, 0.9, 0.9], {}, "passed"),
         ([0.5, 0.5, 0.9, 0.9], {}, "differs"),
         ([0.5, 0.0, 0.9, 0.9], {}, "differs"),
+        ([0.5, 0.25], {"higher_is_better": False}, "differs"),
+        ([0.5, 0.25], {"reducer": "ratio"}, "differs"),
+        ([0.5, 0.25], {"parts": [0.9, 1.0]}, "differs"),
+        ([0.5, 0.25], {"group": "one source"}, "differs"),
+        ([0.5, 0.25], {"selected_on": "test"}, "differs"),
         ([0.5, None, 0.9, 0.9], {}, "undefined"),
         ([0.5, 0.9, 0.9], {"ids": [0, 2, 3]}, "missing"),
         ([0.5, 0.25], {"model_key": "other"}, "not comparable"),

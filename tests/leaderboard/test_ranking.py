@@ -1,5 +1,7 @@
 """Shared ranks, and what the summaries make of them."""
 
+from string import ascii_lowercase
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -17,7 +19,7 @@ def panel(values, clusters=None):
     count, n = values.shape
     examples, ones = np.arange(n), np.ones((count, 1, n))
     return Panel(
-        list("abcdef"[:count]),
+        list(ascii_lowercase[:count]),
         examples,
         examples if clusters is None else clusters,
         ones[:, 0] > 0,
@@ -49,8 +51,10 @@ def test_equal_explainers_get_different_ranks_at_most_about_one_time_in_twenty(r
     assert np.mean([one["a"] != one["b"] for one in ranks]) <= 0.064
 
 
-def test_equals_still_share_a_place_when_a_third_beats_only_one_of_them(rng):
-    ranks = [rank(panel(rng.normal([[0], [0], [0.55]], size=(3, 40)))).ranks() for _ in range(500)]
+@pytest.mark.parametrize("others", [[0.55], np.linspace(-1.5, 1.5, 11)], ids=["one", "a field"])
+def test_equals_still_share_a_place_when_another_beats_only_one_of_them(rng, others):
+    means = np.array([0, 0, *others])[:, None]
+    ranks = [rank(panel(rng.normal(means, size=(len(means), 40)))).ranks() for _ in range(300)]
     apart = [one["a"].worst < one["b"].best or one["b"].worst < one["a"].best for one in ranks]
     assert np.mean(apart) <= 0.05
 
@@ -160,3 +164,13 @@ def test_too_few_batches_to_rank_on_are_named_and_nothing_is_bold(folder, batche
     folder.scores("ixg", [0.1] * 4 * batches, "consistency", each=groups)
     text = load_results([folder.path]).render("md")
     assert ("**0.900**" in text, "too few independent" in text) == (separated, not separated)
+
+
+def test_the_summary_marks_a_tuned_explainer_and_passes_over_a_changed_model(folder):
+    for task in ("one", "two"):
+        folder.scores("faml", [0.9] * 20, task=task, selected_on="test")
+        folder.scores("ig", [0.5] * 20, task=task)
+    for name in ("bcos", "random"):
+        folder.scores(name, [0.5] * 20, task="three", model="tiny+bcos:b=2")
+    text = prose(folder)
+    assert "faml 1.00 ‡ ig 2.00" in text and "This is a changed model." in text

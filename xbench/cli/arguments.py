@@ -7,6 +7,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from xbench.metrics.catalogue import spelt_out
+
 if TYPE_CHECKING:
     from xbench.runner.options import Options
 
@@ -100,7 +102,10 @@ def add_filters(parser: argparse.ArgumentParser, columns: tuple[str, ...] = FILT
 
 
 def filters(args: argparse.Namespace) -> dict[str, list[str]]:
-    return {name: names for name in FILTERS if (names := getattr(args, name, None))}
+    chosen = {name: names for name in FILTERS if (names := getattr(args, name, None))}
+    if "metric" in chosen:
+        chosen["metric"] = [*map(spelt_out, chosen["metric"])]
+    return chosen
 
 
 def options_of(args: argparse.Namespace) -> Options:

@@ -28,6 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="how much worse a score may get (default: 0.001); repeats",
     )
     add(
+        "--outliers",
+        type=float,
+        metavar="SHARE",
+        help="the share of examples that may exceed the tolerance (default: 0)",
+    )
+    add(
         "--floor",
         action="append",
         default=[],
@@ -38,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--paired",
         action="store_true",
         default=None,
-        help="test the means, not each example; automatic when a model's weights have changed",
+        help="test the means, not each example; automatic if the model or --max-length changed",
     )
     add("--rules", type=Path, metavar="FILE", help="a YAML file of tolerances and floors")
     add("--markdown", type=Path, metavar="PATH", help="also write a Markdown summary")
@@ -58,6 +64,7 @@ def main(args: argparse.Namespace) -> int:
         tolerance=tolerances.pop("", None),
         tolerances=tolerances,
         floors=dict(_assignment("--floor", text) for text in args.floor),
+        outliers=args.outliers,
         paired=args.paired,
     )
     if args.recomputed is None:

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--public-data",
         action="store_true",
-        help="keep example ids, the reasons for undefined scores and the runs' settings",
+        help="keep example ids, reasons for undefined scores, runs' settings and suites' plans",
     )
     parser.add_argument(
         "--with-text",

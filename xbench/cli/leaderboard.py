@@ -7,6 +7,7 @@ from pathlib import Path
 
 from xbench.cli.arguments import add_filters, add_folders, filters
 from xbench.cli.output import show_notes, write
+from xbench.errors import UsageError
 
 _FORMAT_OF_SUFFIX = {
     ".txt": "table",
@@ -38,12 +39,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from xbench.leaderboard import load_results
 
-    results = load_results(args.folders, names=filters(args))
+    format, names = args.format or _format_of(args.output), filters(args)
+    results = load_results(args.folders, names=names)
     show_notes(results)
-    suffix = args.output.suffix.lower() if args.output else ""
-    write(results.render(args.format or _FORMAT_OF_SUFFIX.get(suffix, "table")), args.output)
+    write(results.render(format), args.output)
     if args.plots:
+        from xbench.leaderboard.board import build_boards
         from xbench.leaderboard.report import save_plots
 
-        save_plots(results.scores, args.folders, args.plots, args.plot_format)
+        boards = build_boards(results.scores, names.get("metric", ()))
+        save_plots(boards, args.folders, args.plots, args.plot_format)
     return 0
+
+
+def _format_of(output: Path | None) -> str:
+    suffix = output.suffix.lower() if output else ""
+    if suffix and suffix not in _FORMAT_OF_SUFFIX:
+        raise UsageError(
+            f"No format ends in {suffix}. End --output in one of {', '.join(_FORMAT_OF_SUFFIX)}, "
+            "or give --format."
+        )
+    return _FORMAT_OF_SUFFIX.get(suffix, "table")

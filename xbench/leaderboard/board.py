@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 
 from xbench.leaderboard.groups import group_rows
-from xbench.leaderboard.names import BOARD, BOARD_METRICS, CEILING, board_title, in_reading_order
+from xbench.leaderboard.names import (
+    BOARD,
+    BOARD_METRICS,
+    CEILING,
+    board_title,
+    in_reading_order,
+    unchanged,
+)
 from xbench.leaderboard.panel import COLUMNS, Panel
 from xbench.leaderboard.ranking import Ranking, rank
 
@@ -39,6 +46,11 @@ class Column:
     cells: dict[str, Cell]
     ranking: Ranking | None
     n: int  # Examples that have a value for every explainer.
+
+    @property
+    def tuned(self) -> set[str]:
+        """The explainers that were selected or trained on this metric."""
+        return {name for name, cell in self.cells.items() if cell.selected_on}
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,10 @@ class Board:
         return board_title(self.task, split, self.model, self.protocol)
 
     @property
+    def is_changed(self) -> bool:
+        return unchanged(self.model) != self.model
+
+    @property
     def rankings(self) -> dict[str, Ranking]:
         return {name: column.ranking for name, column in self.columns.items() if column.ranking}
 
@@ -91,10 +107,10 @@ def build_boards(scores: pd.DataFrame, metric_order: Sequence[str] = ()) -> list
     for names, rows in group_rows(scores).groupby(BOARD):
         boards.append(replace(_board(names, rows, metric_order), is_macro=True))
     named = {(board.task, board.split, board.protocol, board.model): board for board in boards}
-    # A changed model is named like original+bcos. The originals stay the objects that they are.
+    # The originals stay the objects that they are.
     boards = [
-        replace(board, original=original)
-        if (original := named.get((task, split, protocol, model.rpartition("+")[0])))
+        replace(board, original=named.get((task, split, protocol, unchanged(model))))
+        if board.is_changed
         else board
         for (task, split, protocol, model), board in named.items()
     ]

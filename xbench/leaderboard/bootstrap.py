@@ -94,8 +94,13 @@ def estimate(
     ]
 
 
-def p_greater(first: Estimate, second: Estimate, margin: float = 0.0) -> float:
-    """The one-sided p-value for `first` exceeding `second` by more than `margin`."""
+def p_greater(
+    first: Estimate, second: Estimate, margin: float = 0.0, *, alarm: bool = False
+) -> float:
+    """The one-sided p-value for `first` exceeding `second` by more than `margin`.
+
+    An `alarm` must go off on a small sample too, so it trusts t wherever most clusters differ.
+    """
     n = len(first.totals)
     excess = first.value - second.value - margin
     if n < 2 or excess <= NEGLIGIBLE:
@@ -105,7 +110,7 @@ def p_greater(first: Estimate, second: Estimate, margin: float = 0.0) -> float:
     # The t approximation is too sure when few clusters differ: k of them all point one way by
     # chance once in 2^k.
     differing = (np.abs(first.totals - second.totals) > NEGLIGIBLE).any(1).sum()
-    return float(max(p, 0.5**differing))
+    return float(p if alarm and differing > n / 2 else max(p, 0.5**differing))
 
 
 def holm(p_values: np.ndarray, alpha: float) -> np.ndarray:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xbench.leaderboard.bootstrap import NEGLIGIBLE, estimate, p_greater
-from xbench.leaderboard.names import BOARD_METRICS, CEILING, FAULTS, FLOOR
+from xbench.leaderboard.names import BOARD_METRICS, CEILING, FAULTS, FLOOR, opaque_ids
 from xbench.leaderboard.panel import Panel
 from xbench.leaderboard.rules import Rules
 from xbench.leaderboard.verdict import Move, Status
@@ -32,7 +33,7 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, rules: Rules) -> list[Outcome]
         return [Outcome("missing", "the baseline has it, and these results do not.")]
     before, after = old.iloc[0], new.iloc[0]
     retrained = before["model_key"] != after["model_key"]
-    for key, what in (("data_key", "data"), ("protocol_key", "protocol's settings")):
+    for key, what in (("data_key", "data"), ("protocol_key", "protocol or the scoring")):
         if before[key] != after[key]:
             return [Outcome("not comparable", f"the {what} changed. Renew the baseline.")]
     # A retrained model chooses other SeqPG pairs, and the paired test allows for that noise.
@@ -71,13 +72,26 @@ def agreement(
         return "missing", f"the claim leaves out examples: {_some(absent['example_id'])}.", []
     if len(lost := both[both["value"].isna() != both["value_old"].isna()]):
         return "undefined", f"only one side has a value for: {_some(lost['example_id'])}.", []
-    both = both.assign(worse_by=(both["value_old"] - both["value"]).abs())
+    both = both.assign(**{name: opaque_ids(both[name]) for name in ("group", "group_old")})
+    for column in ("higher_is_better", "reducer", "group", "selected_on"):
+        if not both[column].astype("str").equals(both[f"{column}_old"].astype("str")):
+            return "differs", f"the claim has another `{column}`.", []
+    both = both.assign(worse_by=[*map(_distance, both.itertuples())])
     tolerance = rules.tolerance_for(both["metric"].iloc[0])
     differing = both[both["worse_by"] > tolerance + NEGLIGIBLE]
     if len(differing) / len(both) > rules.outliers:
         message = f"{len(differing)} of {len(both)} scores differ by more than {tolerance:g}."
         return "differs", message, _moved_most(differing)
     return "passed", f"{len(both) - len(differing)} of {len(both)} recomputed scores agree.", []
+
+
+def _distance(row: Any) -> float:
+    """Between a claim and its recomputation, in the value or in what a table pools in its place."""
+    claimed, found = (
+        np.array([value, *(() if parts is None else parts)])
+        for value, parts in ((row.value_old, row.parts_old), (row.value, row.parts))
+    )
+    return float(np.abs(claimed - found).max()) if len(claimed) == len(found) else np.inf
 
 
 def _newly_undefined(both: pd.DataFrame, retrained: bool) -> list[Outcome]:
@@ -95,7 +109,7 @@ def _newly_undefined(both: pd.DataFrame, retrained: bool) -> list[Outcome]:
     flags = np.array([had, has], dtype=float)
     examples, _ = pd.factorize(both["match"], sort=True)
     before, after = estimate(flags[..., None], np.ones_like(flags), examples)
-    return [Outcome("undefined", message, p_value=p_greater(before, after))]
+    return [Outcome("undefined", message, p_value=p_greater(before, after, alarm=True))]
 
 
 def _by_example(rows: pd.DataFrame, tolerance: float, outliers: float) -> list[Outcome]:
@@ -115,7 +129,7 @@ def _by_paired_test(rows: pd.DataFrame, tolerance: float, sign: int) -> Outcome:
     panel = Panel.of(pd.concat([old, rows.assign(explainer="new")]))
     before, after = panel.paired(["old", "new"], panel.shared)
     larger_if_worse, smaller = (before, after) if sign > 0 else (after, before)
-    p_value = p_greater(larger_if_worse, smaller, margin=tolerance)
+    p_value = p_greater(larger_if_worse, smaller, margin=tolerance, alarm=True)
     message = (
         f"it went from {before.value:.4f} to {after.value:.4f} on the same "
         f"{len(panel.examples)} examples (paired test, p = {p_value:.2g})."

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from xbench.errors import UsageError, unknown
-from xbench.leaderboard.names import BOARD, NOT_FINITE, board_title
+from xbench.leaderboard.names import BOARD, HASHED_ID, NOT_FINITE, board_title, with_opaque_ids
 from xbench.store.schema import FORCED, sample_id
 from xbench.store.shards import read_table, shard_paths
 
 # Within each scope, only the most recent version counts.
 _VERSIONS = (
-    (BOARD, ["data_key", "model_key", "protocol_key"], "other data, weights or protocol settings"),
+    (BOARD, ["data_key", "model_key", "protocol_key"], "other data, weights or scoring rules"),
     ([*BOARD, "explainer"], ["explainer_key"], "another version of the explainer"),
-    ([*BOARD, "explainer", "seed"], ["key"], "another fit or version of the scoring"),
+    ([*BOARD, "explainer", "seed"], ["key"], "another fit"),
 )
 _ROW = [*BOARD, "explainer", "seed", "metric", "example_id"]
 
@@ -34,7 +34,16 @@ def read_scores(folders: Sequence[Path], keys: Collection[str] | None = None) ->
     scores.loc[broken & scores["reason"].isna(), "reason"] = NOT_FINITE
     scores.loc[broken, "value"] = np.nan
     # pandas drops null keys from groups and joins without a word.
-    return scores.fillna(dict.fromkeys(BOARD, ""))
+    return _with_matching_ids(scores.fillna(dict.fromkeys(BOARD, "")))
+
+
+def _with_matching_ids(scores: pd.DataFrame) -> pd.DataFrame:
+    """Beside an export with hashed ids, an example would otherwise count under both of its ids."""
+    hashed = scores.loc[scores["example_id"].str.fullmatch(HASHED_ID), "task"]
+    if hashed.empty:
+        return scores
+    mixed = scores["task"].isin(hashed.unique())
+    return pd.concat([scores[~mixed], with_opaque_ids(scores[mixed])]).sort_index()
 
 
 def asked_for(scores: pd.DataFrame, only: Mapping[str, Collection[str]]) -> pd.DataFrame:
@@ -79,12 +88,21 @@ def current(scores: pd.DataFrame, folders: Sequence[Path]) -> tuple[pd.DataFrame
 def select(scores: pd.DataFrame, names: Mapping[str, Collection[str] | None]) -> pd.DataFrame:
     """The rows that have one of the given names in each column."""
     for column, wanted in names.items():
+        for name in wanted or ():
+            if not is_named(scores, column, [name]).any():
+                raise unknown(column, name, set(scores[column].unique()))
         if wanted:
-            stored = set(scores[column].unique())
-            if absent := [name for name in wanted if name not in stored]:
-                raise unknown(column, absent[0], stored)
-            scores = scores[scores[column].isin(list(wanted))]
+            scores = scores[is_named(scores, column, wanted)]
     return scores
+
+
+def is_named(scores: pd.DataFrame, column: str, wanted: Collection[str]) -> pd.Series:
+    """A group's name stands for its subsets."""
+    named = scores[column].isin(list(wanted))
+    if column != "task":
+        return named
+    groups = scores["task"].str.replace("/[^/]*$", "", regex=True)
+    return named | (scores["subsets"].notna() & groups.isin(list(wanted)))
 
 
 def attributions_behind(scores: pd.DataFrame, folders: Sequence[Path]) -> pd.DataFrame:

@@ -18,6 +18,7 @@ import pyarrow as pa
 from xbench.errors import UsageError
 from xbench.keys import content_key
 from xbench.leaderboard.current import attributions_behind, examples_behind
+from xbench.leaderboard.names import FAULTS, with_opaque_ids
 from xbench.store.plans import FOLDER as PLANS
 from xbench.store.plans import Planned, read_plans, write_plan
 from xbench.store.schema import SCHEMAS, sample_id
@@ -28,18 +29,12 @@ WITHHELD = "the reason was not exported"
 
 # Lets a later export replace this one, and nothing else.
 _MARKER = "EXPORT.txt"
-_HARMLESS_ID = re.compile(r"[0-9]{1,7}|id-[0-9a-f]{16}")
-# The folders of a path that leaves the project, at the start of a name or of a setting's value.
-_FOLDERS = re.compile(r"(^|=)(?:~|\.\.|[A-Za-z]:)?[/\\](?:[^=,]*[/\\])?(?=[^/\\])")
-
-
-def opaque_ids(ids: pd.Series) -> pd.Series:
-    """Row numbers as they are, and a hash of any other id. Applying it twice changes nothing."""
-    hashed = {
-        one: one if _HARMLESS_ID.fullmatch(one) else f"id-{content_key(one)[:16]}"
-        for one in ids.dropna().unique()
-    }
-    return ids.map(hashed).astype("str")
+# A path that leaves the project can start a name, or a setting's value.
+_ROOT = r"(?:~|\.\.|[A-Za-z]:)?[/\\]"
+_FOLDER_BEFORE_SETTINGS = r"(?![^/\\]*:[^/\\]*=)[^/\\]*[/\\]"
+_FOLDERS = re.compile(
+    rf"(?:^{_ROOT}(?:{_FOLDER_BEFORE_SETTINGS})*|(?<==){_ROOT}(?:[^=,]*[/\\])?)(?=[^/\\])"
+)
 
 
 def without_folders(scores: pd.DataFrame) -> pd.DataFrame:
@@ -55,7 +50,7 @@ def without_folders(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def short_name(name: str) -> str:
-    return _FOLDERS.sub(r"\1", name)
+    return _FOLDERS.sub("", name)
 
 
 def export(
@@ -75,14 +70,12 @@ def export(
         if with_text
     }
     scores, public_data = without_folders(scores), public_data or with_text
-    plans = read_plans(folders)
+    # A plan names other tasks than those exported, and its reasons are free text.
+    plans = read_plans(folders) if public_data else {}
     if not public_data:
         # An id can be the text itself, and a reason can quote it.
-        scores = scores.assign(
-            example_id=opaque_ids(scores["example_id"]),
-            group=opaque_ids(scores["group"]),
-            reason=scores["reason"].where(scores["reason"].isna(), WITHHELD),
-        )
+        reasons = scores["reason"].map(_withheld, na_action="ignore").astype("str")
+        scores = with_opaque_ids(scores).assign(reason=reasons)
     series, writers = set(scores["series"].unique()), set(scores["run"].unique())
     samples = scores[["series", "metric", "sample"]].dropna().drop_duplicates()
     series.update(sample_id(*one) for one in samples.to_numpy())
@@ -111,6 +104,11 @@ def export(
         ) from error
 
 
+def _withheld(reason: str) -> str:
+    """A fault must still read as one, as the gate never excuses it."""
+    return next((fault for fault in FAULTS if reason.startswith(fault)), WITHHELD)
+
+
 def _public(settings: str | None) -> str | None:
     return settings and json.dumps(_shortened(json.loads(settings)))
 
@@ -136,7 +134,8 @@ def _write(
         write("scores", content_key(task), rows)
     for table, stored in texts.items():
         for key, rows in stored.groupby("key"):
-            write(table, str(key), rows.assign(**{n: rows[n].map(short_name) for n in NAMES[:3]}))
+            short = {name: rows[name].map(short_name) for name in NAMES if name in rows}
+            write(table, str(key), rows.assign(**short))
     write_shard(folder / "runs" / "export.parquet", pa.Table.from_pylist(runs, SCHEMAS["runs"]))
     content = "with" if texts else "without"
     (folder / _MARKER).write_text(f"Scores written by `xbench export results`, {content} text.\n")

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from xbench.leaderboard.board import Board
+from xbench.leaderboard.names import covers
 from xbench.leaderboard.tables import Entry, Heading, Table
 from xbench.store.plans import Planned
 
@@ -38,7 +39,7 @@ def select_planned(
         replace(one, explainers=kept("explainer", one.explainers), metrics=metrics)
         for one in planned
         if kept("protocol", [one.protocol])
-        and any(_covers(one.task, task) for task in names.get("task") or [one.task])
+        and any(covers(one.task, task) for task in names.get("task") or [one.task])
         # A filter by model names no default, and could hide the changed model that has the cell.
         and not names.get("model")
         and ((metrics := kept("metric", one.metrics)) or not names.get("metric"))
@@ -53,10 +54,10 @@ def find_gaps(boards: Sequence[Board], planned: Sequence[Planned]) -> list[Gap]:
         own: list[Board | None] = [
             board
             for board in boards
-            if _covers(one.task, board.task)
+            if covers(one.task, board.task)
             and board.protocol == one.protocol
             and (board.model == one.model if one.model else board.model not in named)
-            and (one.model or not board.original)
+            and (one.model or not board.is_changed)
         ]
         for board in own or [None]:
             family = [b for b in boards if board and board in (b, b.original)]
@@ -87,10 +88,6 @@ def gaps_without_board(gaps: Iterable[Gap]) -> Iterator[Table]:
     if rows:
         headings = [*map(Heading, ["task", "model", "protocol", "explainers"])]
         yield Table("Left out altogether", headings, rows, notes=notes)
-
-
-def _covers(planned_task: str, task: str) -> bool:
-    return task == planned_task or task.startswith(f"{planned_task}/")
 
 
 def _gaps(planned: Planned, board: Board | None, family: Sequence[Board]) -> Iterator[Gap]:

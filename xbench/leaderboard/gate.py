@@ -12,15 +12,26 @@ import pandas as pd
 from xbench.errors import UsageError, unknown
 from xbench.leaderboard.bootstrap import NEGLIGIBLE, holm
 from xbench.leaderboard.comparison import Outcome, agreement, compare
-from xbench.leaderboard.current import select
-from xbench.leaderboard.export import opaque_ids, short_name, without_folders
-from xbench.leaderboard.names import BOARD, BOARD_METRICS, CEILING, FAULTS, FLOOR, board_title
+from xbench.leaderboard.current import is_named, select
+from xbench.leaderboard.export import short_name, without_folders
+from xbench.leaderboard.names import (
+    BOARD,
+    BOARD_METRICS,
+    CEILING,
+    FAULTS,
+    FLOOR,
+    board_title,
+    opaque_ids,
+    unchanged,
+)
 from xbench.leaderboard.panel import Panel
 from xbench.leaderboard.results import load_results
 from xbench.leaderboard.rules import Rules
 from xbench.leaderboard.verdict import Finding, Status, Verdict
 
 _CELL = [*BOARD, "explainer", "metric"]
+# A drop with a smaller p-value gets a note, even where it cannot fail the check.
+_SUSPICIOUS = 0.05
 Names = tuple[str, str, str, str, str, str]
 
 
@@ -39,23 +50,24 @@ def check(
     if baseline is None:
         new = select(new, names)
     else:
-        old, _ = _read(baseline)
-        if rules.paired:
-            old = _under_successors(old, new)
+        _refuse_the_same(folder, baseline)
+        old, old_notes = _read(baseline)
         known = {*old["metric"].unique(), *new["metric"].unique()}
         if strangers := sorted(rules.tolerances.keys() - known):
             raise unknown("metric", strangers[0], known)
         # What the baseline has and these results lack is a failure, not a mistyped name.
-        old = select(old, names)
         for column, wanted in names.items():
-            new = new[new[column].isin(list(wanted))]
-        findings += _against_baseline(old, new, rules)
-        notes += _notes(old, new, rules)
+            new = new[is_named(new, column, wanted)]
+        old = select(_under_successors(old, new) if rules.paired else old, names)
+        findings, near_misses = _against_baseline(old, new, rules)
+        notes += [f"In the baseline, {note}" for note in old_notes]
+        notes += [*_notes(old, new, rules), *near_misses]
     return Verdict([*findings, *_against_floors(new, rules.floors)], notes)
 
 
 def verify(claimed: Path, recomputed: Path, rules: Rules) -> Verdict:
     """Are someone's scores those that a sample gives again? Better ones fail as worse ones do."""
+    _refuse_the_same(claimed, recomputed)
     (theirs, notes), (ours, _) = _read(claimed), _read(recomputed)
     samples, findings = dict(list(ours.groupby(_CELL))), []
     cell: Names
@@ -75,6 +87,11 @@ def verify(claimed: Path, recomputed: Path, rules: Rules) -> Verdict:
     return Verdict(findings, notes)
 
 
+def _refuse_the_same(folder: Path, other: Path) -> None:
+    if folder.resolve() == other.resolve():
+        raise UsageError(f"{folder} cannot be checked against itself. Name another folder.")
+
+
 def _read(folder: Path) -> tuple[pd.DataFrame, list[str]]:
     """Scores named as an export would name them, so that either side may be one."""
     results = load_results([folder])
@@ -86,13 +103,27 @@ def _under_successors(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     """Where one model's name has gone and one has come, the second is the first retrained."""
     old = old.copy()
     for task, rows in old.groupby("task"):
-        before, after = set(rows["model"]), set(new.loc[new["task"] == task, "model"])
-        if len(gone := before - after) == len(come := after - before) == 1:
-            old.loc[rows.index[rows["model"] == gone.pop()], "model"] = come.pop()
+        before, after = (
+            set(map(unchanged, models.unique()))
+            for models in (rows["model"], new.loc[new["task"] == task, "model"])
+        )
+        gone, come = before - after, after - before
+        if come and not gone:
+            raise UsageError(
+                f"On {task}, the results hold {min(come)} beside the baseline's {min(before)}. "
+                "Say with --model which of them to check."
+            )
+        if len(gone) == len(come) == 1:
+            (predecessor,), (successor,) = gone, come
+            models = rows.loc[rows["model"].map(unchanged) == predecessor, "model"]
+            old.loc[models.index, "model"] = successor + models.str.removeprefix(predecessor)
     return old
 
 
-def _against_baseline(old: pd.DataFrame, new: pd.DataFrame, rules: Rules) -> Iterator[Finding]:
+def _against_baseline(
+    old: pd.DataFrame, new: pd.DataFrame, rules: Rules
+) -> tuple[list[Finding], list[str]]:
+    """The findings, and a note on each that passed only narrowly."""
     current = dict(list(new.groupby(_CELL)))
     outcomes: dict[Names, list[Outcome]] = {
         cell: compare(rows, current.get(cell, new[:0]), rules) for cell, rows in old.groupby(_CELL)
@@ -100,13 +131,21 @@ def _against_baseline(old: pd.DataFrame, new: pd.DataFrame, rules: Rules) -> Ite
     tests = [one for own in outcomes.values() for one in own if one.p_value is not None]
     significant = holm(np.array([test.p_value for test in tests]), rules.alpha)
     within_noise = set(map(id, itertools.compress(tests, ~significant)))
+    findings, notes = [], []
     for cell, own in outcomes.items():
         if failed := [one for one in own if id(one) not in within_noise]:
             message = " Also, ".join(one.message for one in failed)
-            yield Finding(*cell, failed[0].status, message, failed[-1].moved_most)
-        else:
-            message = "".join(f" Within noise, {one.message}" for one in own)
-            yield Finding(*cell, "passed", f"no worse than the baseline.{message}")
+            findings.append(Finding(*cell, failed[0].status, message, failed[-1].moved_most))
+            continue
+        message = "".join(f" Within noise, {one.message}" for one in own)
+        findings.append(passed := Finding(*cell, "passed", f"no worse than the baseline.{message}"))
+        notes += [
+            f"{passed.board}: {passed.name} may be worse, and more examples would tell: "
+            f"{one.message}"
+            for one in own
+            if one.p_value is not None and one.p_value < _SUSPICIOUS
+        ]
+    return findings, notes
 
 
 def _notes(old: pd.DataFrame, new: pd.DataFrame, rules: Rules) -> Iterator[str]:
@@ -117,9 +156,10 @@ def _notes(old: pd.DataFrame, new: pd.DataFrame, rules: Rules) -> Iterator[str]:
     if not rules.paired and set(old["model"]) - set(new["model"]):
         yield "If a missing model was retrained under a new name, compare the two with --paired."
     cells = (set(map(tuple, rows[_CELL].drop_duplicates().to_numpy())) for rows in (new, old))
-    if added := sorted({f"{cell[-1]} of {cell[-2]}" for cell in set.difference(*cells)}):
+    for board, own in itertools.groupby(sorted(set.difference(*cells)), lambda cell: cell[:4]):
+        added = [f"{metric} of {explainer}" for *_, explainer, metric in own]
         named = ", ".join(added[:5]) + " and more" * (len(added) > 5)
-        yield f"Not in the baseline, so not compared with it: {named}."
+        yield f"{board_title(*board)}: not in the baseline, so not compared with it: {named}."
 
 
 def _against_floors(scores: pd.DataFrame, floors: Mapping[str, float]) -> Iterator[Finding]:
@@ -154,4 +194,6 @@ def _against_floor(rows: pd.DataFrame, floor: float) -> tuple[Status, str]:
     shortfall = floor - mean if panel.higher_is_better else mean - floor
     status: Status = "below floor" if shortfall > NEGLIGIBLE else "passed"
     bound = "least" if panel.higher_is_better else "most"
-    return status, f"it is {mean:.4f}, and must be at {bound} {floor:g}."
+    undefined = f" ({len(reasons)} undefined)" * bool(len(reasons))
+    n = f"{len(rows) - len(reasons)} scores{undefined}"
+    return status, f"it is {mean:.4f} over {n}, and must be at {bound} {floor:g}."

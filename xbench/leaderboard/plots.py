@@ -131,6 +131,8 @@ def _cost_plot(board: Board) -> Iterator[Plot]:
             f"{metric} against cost, on {ranking.n} examples, with 95% intervals; fitting is not "
             f"counted. Pareto front: {', '.join(front)}."
         )
+        if tuned := [name for name in seconds if name in column.tuned]:
+            caption += f" Tuned on this metric: {', '.join(tuned)}."
         yield Plot("cost", caption, figure, metric)
 
 

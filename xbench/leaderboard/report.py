@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from xbench.errors import UsageError
 from xbench.leaderboard.agreement import Rule, agreements
-from xbench.leaderboard.board import Board, build_boards
+from xbench.leaderboard.board import Board
 from xbench.leaderboard.current import attributions_behind, examples_behind
 from xbench.leaderboard.gaps import Gap
 from xbench.leaderboard.heatmaps import heatmaps
@@ -48,9 +46,9 @@ def report(
     return template.render(sections=sections, filters=filters, notes=notes, legend=LEGEND)
 
 
-def save_plots(scores: pd.DataFrame, folders: Sequence[Path], output: Path, format: str) -> None:
+def save_plots(boards: Sequence[Board], folders: Sequence[Path], output: Path, format: str) -> None:
     """Write each of the report's plots to a file of its own."""
-    for number, board in enumerate(build_boards(scores), start=1):
+    for number, board in enumerate(boards, start=1):
         names = "-".join([board.task, Path(board.model).name, board.protocol])
         stem = f"{number}-{re.sub(r'[^A-Za-z0-9_]+', '-', names)[-80:].strip('-')}"
         for plot in _section(board, folders).plots:

@@ -18,6 +18,7 @@ from xbench.leaderboard.ranking import Ranking, rank
 from xbench.leaderboard.tables import (
     ABSENT,
     LEGEND,
+    TUNED,
     Entry,
     Heading,
     Table,
@@ -92,7 +93,7 @@ def _with_cost(board: Board, explainer: str) -> str:
 def across_tasks(boards: Sequence[Board]) -> Iterator[Table]:
     """For each protocol, the mean rank of the explainers that are on all of a metric's boards."""
     for protocol in sorted({board.protocol for board in boards}):
-        own = [board for board in boards if board.protocol == protocol and not board.original]
+        own = [board for board in boards if board.protocol == protocol and not board.is_changed]
         # A group counts once, and not once more for each of its subsets.
         groups = {(board.task, board.split, board.model) for board in own if board.is_macro}
         own = [b for b in own if (b.task.rpartition("/")[0], b.split, b.model) not in groups]
@@ -101,16 +102,19 @@ def across_tasks(boards: Sequence[Board]) -> Iterator[Table]:
             ranked = [board for board in own if metric in board.rankings]
             tasks = {board.task for board in ranked}
             means = _mean_ranks([board.rankings[metric] for board in ranked])
+            tuned = {name for board in ranked for name in board.columns[metric].tuned}
             if len(tasks) > 1 and len(means) > 1:
                 columns[Heading(metric, f"{len(tasks)} tasks", metric)] = {
-                    name: Entry(f"{mean:.2f}", value=mean) for name, mean in means.items()
+                    name: Entry(f"{mean:.2f}", marks=TUNED * (name in tuned), value=mean)
+                    for name, mean in means.items()
                 }
         if columns:
             absent = {name for board in own for name in board.costs} - {CEILING}
             absent = absent.difference(*columns.values())
             notes = [
                 "Lower is better. A shared rank counts as its middle, so #1–3 counts as 2. Each "
-                "metric ranks only the explainers that have it on all of its tasks."
+                "metric ranks only the explainers that have it on all of its tasks.",
+                *_tuned_note(columns),
             ]
             if absent:
                 notes.append(f"Not on all tasks: {', '.join(sorted(absent))}.")
@@ -153,8 +157,12 @@ def _protocol_change(first: Board, second: Board) -> Table | None:
             continue
         old, new = before[metric].ranks(names), after[metric].ranks(names)
         counts = dict.fromkeys(str(one[metric].n) for one in (before, after))
+        tuned = first.columns[metric].tuned | second.columns[metric].tuned
         columns[Heading(metric, f"n = {' → '.join(counts)}", metric)] = {
-            name: Entry(f"{old[name]} → {new[name]}", value=new[name].middle) for name in names
+            name: Entry(
+                f"{old[name]} → {new[name]}", marks=TUNED * (name in tuned), value=new[name].middle
+            )
+            for name in names
         }
         tau = tau_b(*(np.array([one[metric].scores[n] for n in names]) for one in (before, after)))
         agreement.append(Entry(ABSENT if tau is None else number(tau)))
@@ -163,7 +171,8 @@ def _protocol_change(first: Board, second: Board) -> Table | None:
 
     notes = [
         "Ranks on the same attributions. Kendall's tau compares the two orders of the means: "
-        "1 is the same order, -1 the reverse."
+        "1 is the same order, -1 the reverse.",
+        *_tuned_note(columns),
     ]
     in_both = first.costs.keys() & second.costs.keys()
     if absent := in_both - {CEILING, *both["explainer"].unique()}:
@@ -181,6 +190,11 @@ def _rankings(rows: pd.DataFrame) -> dict[str, Ranking]:
         for metric, own in rows.groupby("metric")
         if metric not in BOARD_METRICS and (ranking := rank(Panel.of(own)))
     }
+
+
+def _tuned_note(columns: dict[Heading, dict[str, Entry]]) -> Iterator[str]:
+    if any(entry.marks for entries in columns.values() for entry in entries.values()):
+        yield f"{TUNED} Tuned on this metric."
 
 
 def _grid(columns: dict[Heading, dict[str, Entry]]) -> tuple[list[Heading], list[list[Entry]]]:

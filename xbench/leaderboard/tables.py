@@ -16,7 +16,7 @@ OTHER_EXAMPLES, TUNED = "†", "‡"
 _SMALL_OR_EXACT = ("probability_gap", "mrr_random")
 LEGEND = (
     "Scores are means with 95% intervals. ↑ higher is better, ↓ lower is better. # is the rank: "
-    "#1–3 is somewhere from first to third, as some explainers cannot be told apart."
+    "#1–3 is somewhere from first to third. Two ranks differ only if they do not overlap."
 )
 
 
@@ -160,6 +160,7 @@ def _board_metrics(board: Board) -> Iterator[str]:
 
 
 def _original(board: Board) -> Iterator[str]:
+    scores = ""
     if board.original:
         columns = {
             name: column
@@ -167,7 +168,8 @@ def _original(board: Board) -> Iterator[str]:
             if column.higher_is_better is not None
         }
         scores = ", ".join(_board_metrics(replace(board.original, columns=columns)))
-        yield f"This is a changed model. The original{f' has {scores}' if scores else ' is above'}."
+    if board.is_changed:
+        yield "This is a changed model." + f" The original has {scores}." * bool(scores)
 
 
 def _control_notes(columns: dict[str, Column]) -> Iterator[str]:

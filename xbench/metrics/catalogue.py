@@ -219,9 +219,13 @@ ALIASES = {
 }
 
 
-def metric_name(typed: str) -> str:
+def spelt_out(typed: str) -> str:
     name = typed.strip().lower().replace("-", "_")
-    name = ALIASES.get(name, name)
+    return ALIASES.get(name, name)
+
+
+def metric_name(typed: str) -> str:
+    name = spelt_out(typed)
     if name not in METRICS:
         raise unknown("metric", typed, METRICS, "See: xbench list metrics")
     return name

@@ -13,6 +13,7 @@ from xbench.console import note
 from xbench.errors import UsageError
 from xbench.keys import content_key
 from xbench.metrics.case import Case
+from xbench.metrics.catalogue import SCORING_VERSION
 from xbench.metrics.protocol import Protocol
 from xbench.metrics.task_settings import for_task
 from xbench.models import Encoded, Model, load_model
@@ -86,7 +87,9 @@ class Bench:
                 f"'{task.name}' have no label. Add labels, or choose another --protocol."
             )
         self.protocol = for_task(protocol, model, task.name, task.examples)
-        self.protocol_key = content_key(self.protocol.rules())
+        # Two versions of the scoring never share a table. Stored keys leave the first one implied.
+        version = [SCORING_VERSION] if SCORING_VERSION > 1 else []
+        self.protocol_key = content_key(self.protocol.rules(), *version)
         self.lengths = self._measure(sample)
         self.sample = [example for example in sample if example.id in self.lengths]
         # Set by `pose`.

@@ -8,6 +8,7 @@ from typing import Any
 
 from xbench.leaderboard.gate import check
 from xbench.leaderboard.rules import load_rules
+from xbench.leaderboard.terminal import one_line
 
 __all__ = ["assert_no_regression"]
 
@@ -23,4 +24,4 @@ def assert_no_regression(
     allowed = load_rules(Path(rules) if rules else None, **overrides)
     verdict = check(Path(results), Path(baseline) if baseline else None, allowed)
     if not verdict.passed:
-        raise AssertionError(verdict.text())
+        raise AssertionError("\n".join([verdict.text(), *map(one_line, verdict.notes)]))
