@@ -55,6 +55,16 @@ grids:
             explainers: [*one-pass, *logit-lenses]}
   - {<<: *blimp, part: ioi, tasks: ioi}
 
+  - {<<: *sst, part: sst-more, explainers: [decompx, ig-fast]}
+  - {<<: *hatexplain, part: hatexplain-more, explainers: [decompx, ig-fast]}
+  - {<<: *sst, part: esnli-more, tasks: esnli, limit: 100, explainers: [decompx, ig-fast]}
+  - {part: ag_news-more, tasks: ag_news, limit: 100, metrics: *top-fifth, explainers: [*mixings, decompx, ig-fast]}
+  - {<<: *blimp, part: ioi-more, tasks: ioi, explainers: [occlusion, ig-fast]}
+  - {<<: *blimp, part: blimp-more, explainers: [occlusion]}
+  - {<<: *sst2, part: sst2-variants, explainers: [sig, decompx-norm]}
+  - {<<: *sst2, part: sst2-smat, explainers: [smat]}
+  - {<<: *sst2, part: sst2-aml-budget, explainers: [aml-budget]}
+
   # The page's example browser shows these texts, which are xbench's own.
   - {<<: *sst, part: demo, tasks: demo, limit: 30, ceiling: true,
      explainers: [*one-pass, *mixings, decompx, occlusion, ig-fast]}
