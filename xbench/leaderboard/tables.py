@@ -13,6 +13,8 @@ from xbench.leaderboard.ranking import Rank
 ABSENT = "–"
 ARROWS = {True: " ↑", False: " ↓", None: ""}
 OTHER_EXAMPLES, TUNED = "†", "‡"
+# "Validation data" would read as the scored examples under a title such as "sst2 (validation)".
+_TUNING_DATA = {"test": "these very examples", "validation": "data held out for selection"}
 _SMALL_OR_EXACT = ("probability_gap", "mrr_random")
 LEGEND = (
     "Scores are means with 95% intervals. ↑ higher is better, ↓ lower is better. # is the rank: "
@@ -228,7 +230,7 @@ def _mark_notes(columns: dict[str, Column]) -> Iterator[str]:
             if cell.selected_on:
                 tuned[cell.selected_on].append(name)
     for data, names in sorted(tuned.items()):
-        where = "these very examples" if data == "test" else f"{data} data"
+        where = _TUNING_DATA.get(data, f"{data} data")
         yield f"{TUNED} Tuned on this metric, using {where}: {_listed(names)}."
 
 
