@@ -37,19 +37,22 @@ def test_the_committed_results_are_small_and_hold_no_text_but_ours():
     names = {path.name for path in (ROOT / "results").iterdir()}
     assert names == {"EXPORT.txt", "plans", "runs", "scores"}
     with_text = [path for path in ROOT.rglob("*.parquet") if path.parent.name not in names]
-    assert all(set(pd.read_parquet(path)["task"]) == {"demo"} for path in with_text)
+    assert {task for path in with_text for task in pd.read_parquet(path)["task"]} == {"demo"}
 
 
-@pytest.mark.xfail(strict=True, reason="parts of the suite are not run yet")
 def test_the_board_has_the_main_methods_and_metrics():
     rows = load_results([ROOT / "results"]).table().dropna(subset="mean")
     methods = {"bcos", "ivra", "aml", "ixg", "rollout", "decompx", "random"}
-    methods |= {"ig-fast", "lime-fast", "shap-fast"}
+    methods |= {"ig", "lime", "shap", "faml", "best-of-random"}
     assert set(rows.query("task == 'sst2' and n >= 200")["explainer"]) >= methods
     assert set(rows["metric"]) >= {
         *("comprehensiveness", "sufficiency", "aopc_comprehensiveness", "aopc_sufficiency"),
         *("log_odds", "seqpg", "mrr", "plausibility_auc", "consistency"),
     }
+
+
+def test_every_cell_of_the_suite_has_scores_or_is_left_out_on_purpose():
+    assert set(pd.read_csv(ROOT / "tables.csv")["left_out"].dropna()) == {"for cost"}
 
 
 @pytest.fixture
