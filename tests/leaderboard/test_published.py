@@ -55,6 +55,17 @@ def test_every_cell_of_the_suite_has_scores_or_is_left_out_on_purpose():
     assert set(pd.read_csv(ROOT / "tables.csv")["left_out"].dropna()) == {"for cost"}
 
 
+def test_the_readme_quotes_the_board():
+    section = (ROOT.parent / "README.md").read_text().split("## The leaderboard")[1].split("##")[0]
+    quoted = [line for line in section.splitlines() if line.startswith("| `")]
+    tables = (ROOT / "tables.md").read_text().replace("**", "")
+    assert len(quoted) == 12
+    for line in quoted:
+        scores, cost = line.replace("`", "").removesuffix(" |").rsplit(" | ", 1)
+        (row,) = [row for row in tables.splitlines() if row.startswith(scores)]
+        assert all(f"| {part} |" in row for part in cost.split(", after a fit of "))
+
+
 @pytest.fixture
 def later(tmp_path, folder):
     return type(folder)(tmp_path / "later")

@@ -12,7 +12,8 @@ import pytest
 
 from xbench.leaderboard import load_results
 from xbench.leaderboard.heatmaps import heatmaps
-from xbench.leaderboard.plots import mean_curves, pareto_front
+from xbench.leaderboard.board import build_boards
+from xbench.leaderboard.plots import board_plots, mean_curves, pareto_front
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = "</script><img/src=x>$\\oops$"
@@ -101,6 +102,16 @@ def test_plots_can_be_saved_from_scores_alone(folder, command, tmp_path, format,
 def test_the_pareto_front():
     points = {"slow": (9, 5), "wasteful": (4, 3), "good": (2, 3), "cheap": (1, 1), "poor": (1, 0)}
     assert pareto_front(points) == ["cheap", "good", "slow"]
+
+
+def test_a_map_chosen_by_its_score_is_marked_and_kept_off_the_front(folder):
+    folder.scores("faml", [0.9] * 4, seconds=1.0, selected_on="test")
+    folder.scores("aml", [0.5] * 4, seconds=0.1, selected_on="validation")
+    folder.scores("lime", [0.6] * 4, seconds=2.0)
+    (plot,) = board_plots(build_boards(load_results([folder.path]).scores)[0], [])
+    assert "Pareto front: aml, lime." in plot.caption
+    labels = [text.get_text() for text in plot.figure.legends[0].get_texts()]
+    assert labels == ["Pareto front", "faml ‡", "lime", "aml ‡"]
 
 
 def test_curves_are_means_over_the_same_examples_and_steps():

@@ -19,7 +19,7 @@ from matplotlib.ticker import LogLocator
 from xbench.leaderboard.agreement import Agreement
 from xbench.leaderboard.board import Board
 from xbench.leaderboard.names import CEILING, FLOOR
-from xbench.leaderboard.tables import ARROWS
+from xbench.leaderboard.tables import ARROWS, TUNED
 from xbench.leaderboard.terminal import one_line
 
 # The page swaps this colour for its own text colour, which follows dark mode.
@@ -107,14 +107,15 @@ def _cost_plot(board: Board) -> Iterator[Plot]:
             return
         figure, axes = _figure("seconds per example", metric + ARROWS[column.higher_is_better])
         sign = 1 if column.higher_is_better else -1
-        front = pareto_front(
-            {name: (x, sign * ranking.scores[name]) for name, x in seconds.items()}
-        )
+        # As in the recommendation, a map that was chosen by its own score displaces no other.
+        fair = [name for name in seconds if column.cells[name].selected_on != "test"]
+        front = pareto_front({name: (seconds[name], sign * ranking.scores[name]) for name in fair})
         corners = [seconds[name] for name in front], [ranking.scores[name] for name in front]
         lines = {"Pareto front": axes.step(*corners, where="post", color=INK, linewidth=0.7)[0]}
         for name, x in seconds.items():
             style: dict[str, Any] = _style(board, name) | {"linestyle": "none", "markersize": 7}
-            (lines[name],) = axes.plot(x, ranking.scores[name], **style)
+            label = f"{name} {TUNED}" if name in column.tuned else name
+            (lines[label],) = axes.plot(x, ranking.scores[name], **style)
             if (cell := column.cells[name]).same_examples and cell.interval:
                 axes.vlines(x, *cell.interval, color=style["color"], linewidth=1)
         for name in (FLOOR, CEILING):
@@ -129,10 +130,10 @@ def _cost_plot(board: Board) -> Iterator[Plot]:
         _legend(figure, lines)
         caption = (
             f"{metric} against cost, on {ranking.n} examples, with 95% intervals; fitting is not "
-            f"counted. Pareto front: {', '.join(front)}."
+            f"counted. Pareto front: {', '.join(front) or 'none'}."
         )
         if tuned := [name for name in seconds if name in column.tuned]:
-            caption += f" Tuned on this metric: {', '.join(tuned)}."
+            caption += f" {TUNED} Tuned on this metric: {', '.join(tuned)}."
         yield Plot("cost", caption, figure, metric)
 
 

@@ -75,11 +75,16 @@ def recommendation(board: Board) -> str | None:
     }
     cheapest = min(seconds, key=seconds.__getitem__, default=best)
     if cheapest == best:
-        return f"{sentence} It cannot be told apart from {', '.join(tied[1:])}."
-    return (
-        f"{sentence} The cheapest that cannot be told apart from it is "
-        f"{_with_cost(board, cheapest)}."
-    )
+        sentence += f" It cannot be told apart from {', '.join(tied[1:])}."
+    else:
+        sentence += (
+            f" The cheapest that cannot be told apart from it is {_with_cost(board, cheapest)}."
+        )
+    unfitted = [name for name in seconds if not board.costs[name].fit_seconds]
+    if unfitted and board.costs[cheapest].fit_seconds:
+        cheapest = min(unfitted, key=seconds.__getitem__)
+        sentence += f" Without a fit, the cheapest is {_with_cost(board, cheapest)}."
+    return sentence
 
 
 def _with_cost(board: Board, explainer: str) -> str:
