@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 from xbench.leaderboard import load_results
-from xbench.leaderboard.heatmaps import heatmaps
 from xbench.leaderboard.board import build_boards
+from xbench.leaderboard.heatmaps import heatmaps
 from xbench.leaderboard.plots import board_plots, mean_curves, pareto_front
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
