@@ -25,6 +25,10 @@ from xbench.store.plans import write_plan
 TABLES = {"table": "tables.txt", "md": "tables.md", "latex": "tables.tex", "csv": "tables.csv"}
 # The one task whose texts may be published.
 SHOWN = "demo"
+PREFACE = """
+<p>This board has one seed, small models and brief fits. “The best explainer” is the best of those
+that ran, and on squad and parts of blimp the metric itself misleads. Read
+<a href="../docs/suites.md#the-published-board">its limits</a> before you cite it.</p>"""
 HEADLINE = {"task": ["sst2"], "protocol": ["standard"], "metric": ["comprehensiveness"]}
 
 
@@ -38,7 +42,8 @@ def publish(root: Path, runs: Sequence[Path] = ()) -> None:
     with redirect_stdout(io.StringIO()):  # The width of a pipe, and not of this terminal.
         for format, name in TABLES.items():
             _write(root / name, published.render(format))
-    _write(root / "index.html", load_results(_existing(examples, results)).render("html"))
+    page = load_results(_existing(examples, results)).render("html")
+    _write(root / "index.html", page.replace("</h1>", "</h1>" + PREFACE, 1))
     headline = build_boards(load_results([results], names=HEADLINE).scores)[0]
     (root / "headline.svg").write_bytes(board_plots(headline, [])[0].save("svg", opaque=True))
 

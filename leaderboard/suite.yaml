@@ -57,15 +57,17 @@ grids:
   # Every other explainer that applies. To add one of these cells, give it a grid above.
   - &costly
     left_out: for cost
-    tasks: [sst2, sst, hatexplain, esnli, ag_news, movies]
+    tasks: [sst2, sst, hatexplain, esnli, ag_news, movies, demo]
     explainers: [*fast-samplers, *other-decompx, *other-perturbations, *other-fitted]
   - {<<: *costly, tasks: sst2, metrics: seqpg,
      explainers: [*mixings, decompx, occlusion, ig-fast, *full, faml, best-of-random]}
   - {<<: *costly, tasks: [sst, hatexplain, esnli, ag_news, movies, squad],
      explainers: [occlusion, *full, *fitted]}
-  - {<<: *costly, tasks: [sst, esnli, ag_news, movies, blimp, ioi], explainers: bcos}
+  - {<<: *costly, tasks: [sst, esnli, ag_news, movies, blimp, ioi, demo], explainers: bcos}
+  - {<<: *costly, tasks: demo, explainers: [*full, *fitted]}
   - {<<: *costly, tasks: [ag_news, movies], explainers: [*mixings, decompx, ig-fast]}
   - {<<: *costly, tasks: squad,
      explainers: [*mixings, ig-fast, *other-perturbations, *other-fitted]}
   - {<<: *costly, tasks: blimp, explainers: [occlusion, ig-fast]}
-  - {<<: *costly, tasks: [blimp, ioi], explainers: [*full, *fast-samplers, *other-perturbations]}
+  - {<<: *costly, tasks: [blimp, ioi],
+     explainers: [*full, *fast-samplers, *other-perturbations, best-of-random]}

@@ -90,6 +90,7 @@ def root(tmp_path, folder):
 def test_only_the_demo_texts_are_published(root):
     page = (root / "index.html").read_text()
     assert "ourwordonly" in page and "theirsonly" not in page
+    assert "docs/suites.md#the-published-board" in page
     assert "Left out (too costly): lime." in page and (root / "headline.svg").exists()
 
 

@@ -109,7 +109,7 @@ def test_a_map_chosen_by_its_score_is_marked_and_kept_off_the_front(folder):
     folder.scores("aml", [0.5] * 4, seconds=0.1, selected_on="validation")
     folder.scores("lime", [0.6] * 4, seconds=2.0)
     (plot,) = board_plots(build_boards(load_results([folder.path]).scores)[0], [])
-    assert "Pareto front: aml, lime." in plot.caption
+    assert "aml, lime. Kept off the front, as tuned on these examples: faml." in plot.caption
     labels = [text.get_text() for text in plot.figure.legends[0].get_texts()]
     assert labels == ["Pareto front", "faml ‡", "lime", "aml ‡"]
 

@@ -132,6 +132,8 @@ def _cost_plot(board: Board) -> Iterator[Plot]:
             f"{metric} against cost, on {ranking.n} examples, with 95% intervals; fitting is not "
             f"counted. Pareto front: {', '.join(front) or 'none'}."
         )
+        if unfair := [name for name in seconds if name not in fair]:
+            caption += f" Kept off the front, as tuned on these examples: {', '.join(unfair)}."
         if tuned := [name for name in seconds if name in column.tuned]:
             caption += f" {TUNED} Tuned on this metric: {', '.join(tuned)}."
         yield Plot("cost", caption, figure, metric)
