@@ -93,13 +93,13 @@ def test_a_probe_counts_a_samplers_passes_without_making_them(reviews, tiny_fold
 
 
 @pytest.mark.parametrize("format", ["table", "md", "latex", "csv", "json", "html"])
-def test_every_format_says_what_is_left_out_even_from_an_export(suite, cli, format):
+def test_every_format_says_what_is_left_out_even_from_a_public_export(suite, cli, format):
     suite(
         {"explainers": ["ixg", "random"]},
         {"explainers": "shap", "left_out": COSTLY},
         {"explainers": "lime", "tasks": "imdb", "left_out": "too long"},
     )()
-    cli("export", "results", "results", "--output", "export")
+    cli("export", "results", "results", "--public-data", "--output", "export")
     text = " ".join(cli("leaderboard", "export", "--format", format)[1].split())
     assert all(word in text for word in ("shap", "far too", "imdb", "lime", "too long"))
 
