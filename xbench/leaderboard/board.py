@@ -52,6 +52,11 @@ class Column:
         """The explainers that were selected or trained on this metric."""
         return {name for name, cell in self.cells.items() if cell.selected_on}
 
+    @property
+    def tuned_on_test(self) -> set[str]:
+        """The explainers that were tuned on the very examples that they are scored on."""
+        return {name for name, cell in self.cells.items() if cell.selected_on == "test"}
+
 
 @dataclass(frozen=True)
 class Cost:

@@ -108,7 +108,7 @@ def _cost_plot(board: Board) -> Iterator[Plot]:
         figure, axes = _figure("seconds per example", metric + ARROWS[column.higher_is_better])
         sign = 1 if column.higher_is_better else -1
         # As in the recommendation, a map that was chosen by its own score displaces no other.
-        fair = [name for name in seconds if column.cells[name].selected_on != "test"]
+        fair = [name for name in seconds if name not in column.tuned_on_test]
         front = pareto_front({name: (seconds[name], sign * ranking.scores[name]) for name in fair})
         corners = [seconds[name] for name in front], [ranking.scores[name] for name in front]
         lines = {"Pareto front": axes.step(*corners, where="post", color=INK, linewidth=0.7)[0]}
@@ -132,7 +132,7 @@ def _cost_plot(board: Board) -> Iterator[Plot]:
             f"{metric} against cost, on {ranking.n} examples, with 95% intervals; fitting is not "
             f"counted. Pareto front: {', '.join(front) or 'none'}."
         )
-        if unfair := [name for name in seconds if name not in fair]:
+        if unfair := [name for name in seconds if name in column.tuned_on_test]:
             caption += f" Kept off the front, as tuned on these examples: {', '.join(unfair)}."
         if tuned := [name for name in seconds if name in column.tuned]:
             caption += f" {TUNED} Tuned on this metric: {', '.join(tuned)}."

@@ -49,9 +49,8 @@ def recommendation(board: Board) -> str | None:
     if not board.rankings:
         return None
     metric, ranking = next(iter(board.rankings.items()))
-    cells = board.columns[metric].cells
     # Choosing the best of several maps by the metric itself lifts even random ones.
-    tuned = [name for name in ranking.scores if cells[name].selected_on == "test"]
+    tuned = [name for name in ranking.scores if name in board.columns[metric].tuned_on_test]
     candidates = [name for name in ranking.scores if name != FLOOR and name not in tuned]
     if not candidates:
         return None

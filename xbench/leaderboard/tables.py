@@ -179,7 +179,7 @@ def _control_notes(columns: dict[str, Column]) -> Iterator[str]:
         means = {
             name: number(cell.mean)
             for name, cell in column.cells.items()
-            if cell.selected_on == "test" and cell.mean is not None
+            if name in column.tuned_on_test and cell.mean is not None
         }
         controls = [name for name in means if name.partition(":")[0] == CONTROL]
         for name in sorted(means.keys() - set(controls)):
