@@ -11,7 +11,10 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 
 import xbench
@@ -22,6 +25,8 @@ from xbench.store.schema import SCHEMAS, VERSION
 from xbench.training import record
 
 FOLDER = Path(__file__).resolve().parent / "regression"
+ROW = ["model", "explainer", "metric", "example_id"]
+KEYS = ["data_key", "model_key", "protocol_key", "explainer_key", "attribution_key", "key"]
 BRIEF = "steps=4,batch=4,checks=1,rate=3e-3"
 SETTINGS = {
     "aml": BRIEF,
@@ -41,12 +46,39 @@ def run_every_explainer(out):
         xbench.run(explainers, "reviews.csv", "./model", limit=6, device="cpu", out=out)
 
 
-def test_no_explainer_scores_worse_than_the_baseline(cli, tmp_path):
+def differences(results, baseline):
+    """How two folders differ in their scores, in either direction, or in their keys."""
+    new, old = (xbench.load(folder).scores.set_index(ROW) for folder in (results, baseline))
+    if set(new.index) != set(old.index):
+        return {"rows"}
+    old = old.loc[new.index]
+    same = np.isclose(new.value, old.value, rtol=0, atol=1e-3, equal_nan=True)
+    # The weights of a model that the run trains, and so its keys, depend on the processor.
+    untrained = new.index.get_level_values("model") == "./model"
+    return {key for key in KEYS if (new[key] != old[key])[untrained].any()} | {
+        f"{metric} of {explainer}" for _, explainer, metric, _ in new.index[~same]
+    }
+
+
+def test_every_explainer_has_the_scores_and_keys_of_the_baseline(cli, tmp_path):
     run_every_explainer(tmp_path / "results")
+    assert differences("results", FOLDER / "baseline") == set()
     status, output, _ = cli("check", "results", "--baseline", FOLDER / "baseline")
     assert status == 0, output
-    stored = set(xbench.load(FOLDER / "baseline").scores.explainer)
-    assert stored == set(xbench.load("results").scores.explainer), "Run: make baseline"
+
+
+@pytest.mark.parametrize("column", ["value", *KEYS])
+def test_better_scores_and_other_keys_count_as_differences(column, tmp_path):
+    shutil.copytree(FOLDER / "baseline", tmp_path, dirs_exist_ok=True)
+    (path,) = (tmp_path / "scores").iterdir()
+    scores = pq.read_table(path)
+    if column == "value":
+        changed = pc.add(scores[column], pc.if_else(scores["higher_is_better"], 0.3, -0.3))
+    else:
+        changed = pc.utf8_reverse(scores[column])
+    pq.write_table(scores.set_column(scores.column_names.index(column), column, changed), path)
+    expected = "comprehensiveness of ixg" if column == "value" else column
+    assert expected in differences(FOLDER / "baseline", tmp_path)
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))

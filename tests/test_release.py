@@ -1,0 +1,86 @@
+"""What was stored and written with the release b8f84d7 keeps working.
+
+Everything in `release/` was made with that commit, and is never renewed. `results` is what the
+lines of `commands.txt` stored, `keys.csv` lists its keys, and `program.json` is what `program.py`
+printed.
+"""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import xbench
+
+RELEASE = Path(__file__).resolve().parent / "release"
+COMMANDS = [shlex.split(line) for line in (RELEASE / "commands.txt").read_text().splitlines()]
+
+
+@pytest.fixture
+def run_commands(cli, tmp_path):
+    """Copies the release's folder to the working one, and gives a way to run its commands."""
+    shutil.copytree(RELEASE, tmp_path, dirs_exist_ok=True)
+
+    def run(*options):
+        for command in COMMANDS:
+            status, _, messages = cli(*command, "--device", "cpu", *options)
+            assert status == 0, messages
+
+    return run
+
+
+def same_keys_here(rows):
+    """A user's code is keyed by its bytecode too, which each version of Python writes anew."""
+    return rows if sys.version_info[:2] == (3, 11) else rows[~rows.explainer.str.contains(".py:")]
+
+
+def leaves(value, path=""):
+    if not isinstance(value, dict | list):
+        return {path: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {k: v for name, item in items for k, v in leaves(item, f"{path}/{name}").items()}
+
+
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="users' keys are those of Python 3.11")
+def test_the_same_commands_find_everything_and_compute_nothing(run_commands, tmp_path, monkeypatch):
+    def stored():
+        paths = Path("results").rglob("*.parquet")
+        return {path: path.read_bytes() for path in paths if path.parent.name != "runs"}
+
+    monkeypatch.setenv("XBENCH_CACHE", str(tmp_path / "cache"))
+    before, rows = stored(), xbench.load().rows()
+    run_commands()
+    assert stored() == before
+    assert xbench.load().rows() == rows
+    assert not list(tmp_path.glob("cache/fits/*"))
+    runs = pd.concat(map(pd.read_parquet, Path("results/runs").iterdir())).sort_values("run")
+    # `score` classifies its two texts, to see whether the file explains the predicted classes.
+    assert runs.forward_rows.tolist()[len(COMMANDS) :] == [0] * (len(COMMANDS) - 1) + [2]
+
+
+def test_a_fresh_run_has_the_same_keys_and_passes_the_gate_both_ways(run_commands, cli):
+    run_commands("--out", "fresh")
+    then = same_keys_here(pd.read_csv("keys.csv"))
+    now = same_keys_here(pd.read_parquet("fresh/scores")[then.columns])
+    assert set(map(tuple, now.to_numpy())) == set(map(tuple, then.to_numpy()))
+    for results, baseline in (("fresh", "results"), ("results", "fresh")):
+        status, output, _ = cli("check", results, "--baseline", baseline)
+        assert status == 0, output
+
+
+def test_the_users_program_prints_what_it_did(tmp_path):
+    shutil.copytree(RELEASE, tmp_path, dirs_exist_ok=True)
+    command = [sys.executable, "program.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    then, now = json.loads((RELEASE / "program.json").read_text()), json.loads(done.stdout)
+    assert [len(now[name]) for name in ("rows", "stored rows")] == [
+        len(then[name]) for name in ("rows", "stored rows")
+    ]
+    then, now = leaves(then), leaves(now)  # Later releases may add fields.
+    assert {path: now.get(path, "absent") for path in then} == pytest.approx(then, abs=1e-4)
