@@ -18,7 +18,7 @@ from typing import Any
 from peers.serving import peak_gigabytes
 
 import xbench
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.store.series import Store
 
 MOST_TIME, MOST_MEMORY = 11, 1.2

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from xbench.errors import UsageError
+from xbench.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from xbench.api import explain, load, run
 
-__version__ = "0.1.0"
 __all__ = ["UsageError", "explain", "load", "run"]
 
 

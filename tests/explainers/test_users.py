@@ -10,7 +10,7 @@ import torch
 
 from xbench import UsageError
 from xbench.explainers.resolve import resolve
-from xbench.models.fingerprint import fingerprint
+from xbench.identity.fingerprint import fingerprint
 
 SOURCE = """
 import torch

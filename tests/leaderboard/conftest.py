@@ -6,7 +6,7 @@ import importlib
 import numpy as np
 import pytest
 
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.store.series import Store
 
 LOWER_IS_BETTER = {"sufficiency", "aopc_sufficiency", "log_odds"}

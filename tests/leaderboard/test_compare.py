@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from xbench.errors import UsageError
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.store.series import Store
 
 AUC = "plausibility_auc"

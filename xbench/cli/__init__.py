@@ -11,8 +11,8 @@ import traceback
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from xbench import __version__
 from xbench.errors import RunError, UsageError, unknown
+from xbench.version import __version__
 
 # Each command's module in this package, and its line of help.
 COMMANDS = {

@@ -12,7 +12,7 @@ import torch
 
 from xbench.errors import UsageError
 from xbench.explainers.attribution import Attribution
-from xbench.keys import derive_seed
+from xbench.identity.hashing import derive_seed
 from xbench.models import Batch, Encoded, Model
 from xbench.models.memory import is_out_of_memory
 from xbench.models.patching import frozen

@@ -22,10 +22,10 @@ from xbench.errors import UsageError, first_line, unknown
 from xbench.explainers import controls
 from xbench.explainers.needs import NEEDS
 from xbench.explainers.preset import Preset, load_preset
-from xbench.keys import content_key
+from xbench.identity.fingerprint import fingerprint
+from xbench.identity.hashing import content_key
 from xbench.kinds import KINDS, only_for
 from xbench.models import Model
-from xbench.models.fingerprint import fingerprint
 from xbench.settings import Settings, validate
 
 # A setting starts at `key=`, after the colon that ends the name or after a comma.

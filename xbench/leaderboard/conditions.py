@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from xbench.errors import UsageError
-from xbench.keys import content_key
+from xbench.identity import keys
 from xbench.store.shards import read_table
 
 _DATA = ["task", "split"]
@@ -55,7 +55,7 @@ def _described(folders: Sequence[Path]) -> dict[tuple[str, str], dict[str, Any]]
     """What the runs recorded of each model, by the `model` and `model_key` of its scores."""
     runs = read_table(folders, "runs", ["run", "settings"]).sort_by("run")
     return {
-        (model["name"], content_key(model["key"], bench["classes"])): model
+        (model["name"], keys.named_model(model["key"], bench["classes"])): model
         for settings in (json.loads(text or "{}") for text in runs["settings"].to_pylist())
         for model in settings.get("models", ())
         for bench in settings.get("benches", ())

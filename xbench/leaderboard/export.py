@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 
 from xbench.errors import UsageError
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.leaderboard.current import attributions_behind, examples_behind
 from xbench.leaderboard.names import FAULTS, with_opaque_ids
 from xbench.store.plans import FOLDER as PLANS

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.store.schema import CEILING as CEILING
 from xbench.store.schema import FAILED
 

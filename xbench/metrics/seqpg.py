@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xbench.keys import derive_seed
+from xbench.identity.hashing import derive_seed
 from xbench.metrics.case import Case, Score, Undefined
 from xbench.metrics.protocol import SeqPG
 from xbench.models import Model

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from xbench.keys import derive_seed
+from xbench.identity.hashing import derive_seed
 from xbench.metrics.case import Undefined
 from xbench.metrics.protocol import Curve, Ranking
 from xbench.models.batch import NOWHERE, Encoded

@@ -22,11 +22,11 @@ from transformers import Conv1D
 from transformers.activations import NewGELUActivation
 
 from xbench.errors import unknown
-from xbench.keys import content_key
+from xbench.files import atomic_write
+from xbench.identity.cache import cache_folder
+from xbench.identity.hashing import content_key
 from xbench.models.memory import CPU_BUDGET
 from xbench.models.patching import replaced_forward
-from xbench.store.atomic import atomic_write
-from xbench.store.cache import cache_folder
 
 KERNELS = ("default", "onednn")
 # Smaller gains are within the probe's noise, and oneDNN is slower on the backward pass.

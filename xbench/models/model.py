@@ -15,12 +15,12 @@ import transformers
 from torch import Tensor, nn
 
 from xbench.errors import UsageError
-from xbench.keys import content_key
+from xbench.identity.fingerprint import custom_code, fingerprint, module_key
+from xbench.identity.hashing import content_key
 from xbench.kinds import Kind
 from xbench.models.batch import ZERO, Batch, Encoded, Row
 from xbench.models.engine import Engine
 from xbench.models.families import FAMILIES, readout_of
-from xbench.models.fingerprint import custom_code, fingerprint, module_key
 from xbench.models.kernels import fast_linear_layers
 from xbench.models.memory import token_budget
 from xbench.models.patching import attention_implementation, frozen, replaced_forward

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from xbench.errors import UsageError, first_line
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.models.batch import NOWHERE, Encoded, Row
 from xbench.models.language import continuation_ids
 from xbench.models.tokenising import Tokens

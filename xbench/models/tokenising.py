@@ -10,7 +10,7 @@ import numpy as np
 
 from xbench.console import note
 from xbench.errors import UsageError
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.models.batch import NOWHERE, ZERO, Encoded, Row
 from xbench.tasks.example import Example
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from xbench.console import note
 from xbench.errors import UsageError
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.metrics.case import Case
 from xbench.metrics.catalogue import SCORING_VERSION
 from xbench.metrics.protocol import Protocol

@@ -19,12 +19,12 @@ from distributed import Client, KilledWorker, Nanny, Scheduler, SpecCluster, as_
 
 from xbench.console import note, progress
 from xbench.errors import RunError, UsageError, first_line
+from xbench.identity.cache import cache_folder
 from xbench.runner import worker
 from xbench.runner.options import Options
 from xbench.runner.packing import pack
 from xbench.runner.provenance import RunRecord
 from xbench.runner.work import Job, Step, Work
-from xbench.store.cache import cache_folder
 from xbench.store.series import Store
 
 _LOOPBACK = "127.0.0.1"

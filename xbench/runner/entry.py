@@ -13,7 +13,7 @@ from xbench.console import note
 from xbench.errors import RunError, UsageError, first_line
 from xbench.explainers.calling import Explained, Method, call, example_seed
 from xbench.explainers.resolve import Explainer
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.metrics.case import Case
 from xbench.metrics.catalogue import SCORING_VERSION
 from xbench.models import Encoded

@@ -11,6 +11,7 @@ from typing import Any
 
 from xbench.errors import UsageError
 from xbench.explainers.resolve import Explainer, resolve
+from xbench.identity.cache import cache_folder
 from xbench.metrics.catalogue import METRICS
 from xbench.metrics.protocol import load_protocol
 from xbench.models import Model
@@ -20,7 +21,6 @@ from xbench.runner.options import Options
 from xbench.runner.probe import Probe
 from xbench.runner.suite import Step
 from xbench.runner.trained import converts
-from xbench.store.cache import cache_folder
 from xbench.store.shards import read_or_set_aside, shard_paths
 from xbench.tasks import Task, members
 from xbench.training.record import read_record

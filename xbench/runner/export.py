@@ -9,6 +9,7 @@ from typing import Any
 
 from xbench.console import note
 from xbench.errors import UsageError
+from xbench.files import atomic_write
 from xbench.metrics.protocol import load_protocol
 from xbench.models import Encoded
 from xbench.models.prompted import Prompted
@@ -16,7 +17,6 @@ from xbench.runner import benchmark, pairs
 from xbench.runner.bench import Bench, load
 from xbench.runner.options import Options
 from xbench.runner.trained import source_for
-from xbench.store.atomic import atomic_write
 
 
 def export_inputs(task_source: Any, output: Path, options: Options) -> None:

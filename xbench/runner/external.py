@@ -14,7 +14,7 @@ from xbench.console import note
 from xbench.errors import UsageError
 from xbench.explainers.preset import Preset
 from xbench.explainers.resolve import Explainer
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.metrics.protocol import load_protocol
 from xbench.metrics.task_settings import pooling_by_mean
 from xbench.models import Batch, Model

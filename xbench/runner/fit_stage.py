@@ -14,10 +14,10 @@ from xbench.errors import UsageError, blaming
 from xbench.explainers.calling import Method
 from xbench.explainers.fitting import Fitting
 from xbench.explainers.resolve import Explainer
-from xbench.keys import content_key
+from xbench.identity.cache import cache_folder, locked
+from xbench.identity.hashing import content_key
 from xbench.models import Model
 from xbench.models.patching import frozen
-from xbench.store.cache import cache_folder, locked
 from xbench.tasks import FitData, examples_key
 from xbench.training.loop import seeded
 

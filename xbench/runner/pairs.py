@@ -9,7 +9,7 @@ from statistics import median_high
 
 from xbench.console import note, progress
 from xbench.errors import UsageError
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.metrics import seqpg
 from xbench.metrics.case import Case, Score, attempt
 from xbench.metrics.catalogue import SCORING_VERSION

@@ -16,14 +16,14 @@ from torch import Tensor
 from xbench.errors import RunError
 from xbench.explainers.fitting import longest_first
 from xbench.explainers.ivra.student import Student, student_key, with_answers
-from xbench.keys import content_key
+from xbench.files import atomic_write
+from xbench.identity.cache import cache_folder, locked
+from xbench.identity.hashing import content_key
 from xbench.metrics.catalogue import SCORING_VERSION
 from xbench.models import Encoded
 from xbench.models.batch import pad
 from xbench.models.kernels import fast_linear_layers
 from xbench.runner.bench import Bench
-from xbench.store.atomic import atomic_write
-from xbench.store.cache import cache_folder, locked
 from xbench.tasks import FitData, examples_key
 from xbench.training import Check, Schedule, Training
 

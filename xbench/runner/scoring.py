@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from xbench.console import progress
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.metrics import ceiling, naopc
 from xbench.metrics.case import Case, Score, attempt
 from xbench.metrics.catalogue import METRICS, SCORING_VERSION

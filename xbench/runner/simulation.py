@@ -9,14 +9,14 @@ import numpy as np
 from xbench.console import note, progress
 from xbench.errors import UsageError
 from xbench.explainers.ivra.student import Student
-from xbench.keys import content_key, derive_seed
+from xbench.identity.cache import cache_folder
+from xbench.identity.hashing import content_key, derive_seed
 from xbench.metrics.case import Score
 from xbench.metrics.simulatability import agreement, taught_map
 from xbench.runner.bench import CHUNK_EXAMPLES, Bench
 from xbench.runner.entry import Entry, Failure
 from xbench.runner.school import Maps, School
 from xbench.runner.scoring import missing_metrics, score_row
-from xbench.store.cache import cache_folder
 from xbench.store.schema import FAILED
 from xbench.store.series import Record, Store
 from xbench.tasks import FitData, fitting_data

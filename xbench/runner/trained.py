@@ -13,11 +13,11 @@ from xbench.errors import UsageError
 from xbench.explainers.bcos import BcosExplainer
 from xbench.explainers.ivra import saved
 from xbench.explainers.resolve import Explainer, resolve
+from xbench.identity.cache import cache_folder
 from xbench.models import Model, bcos
 from xbench.runner import matching
 from xbench.runner.options import Options
 from xbench.runner.trainer import NOTHING_EVALUATED, Trainer
-from xbench.store.cache import cache_folder
 from xbench.tasks import FitData, Task, fitting_data, load_task
 from xbench.training.plan import plan
 from xbench.training.record import record_of, split_name

@@ -14,14 +14,14 @@ from torch import nn
 
 from xbench.console import note
 from xbench.errors import RunError, UsageError, first_line
-from xbench.keys import content_key
+from xbench.identity.cache import cache_folder, locked
+from xbench.identity.fingerprint import module_key
+from xbench.identity.hashing import content_key
 from xbench.models import Model, bcos, load_model
 from xbench.models.classes import Classes
-from xbench.models.fingerprint import module_key
 from xbench.models.loading import reading
 from xbench.runner.options import Options
 from xbench.runner.provenance import hardware, packages
-from xbench.store.cache import cache_folder, locked
 from xbench.tasks import Example, FitData, Task, examples_key, task_from_examples
 from xbench.training import record
 from xbench.training.plan import Plan

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from xbench.errors import UsageError
 from xbench.explainers.resolve import Explainer
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.metrics.catalogue import METRICS
 from xbench.models import Model
 from xbench.runner import pairs, pooled, scoring, simulation

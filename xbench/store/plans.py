@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from xbench.errors import RunError, UsageError
-from xbench.store.atomic import atomic_write
+from xbench.files import atomic_write
 
 FOLDER = "plans"
 VERSION = 1

@@ -1,17 +1,19 @@
 """The stored tables. Each is a folder of Parquet shards that share one explicit schema.
 
-A new column needs a new VERSION, with a migration in `shards.read_shard` and a test fixture.
+A new column needs a new VERSION, with an entry in `migrations.ADDED` and a test fixture.
 """
 
 from __future__ import annotations
 
 import pyarrow as pa
 
-VERSION = 1
+VERSION = 2
 VERSION_KEY = b"xbench.schema_version"
 
 # Starts the reason of a score that a later run tries again, and that a gate never excuses.
 FAILED = "the explainer failed"
+METRIC_FAILED = "the metric failed"
+FAILURES = (FAILED, METRIC_FAILED)
 # The name under which the best values that a search found are filed.
 CEILING = "ceiling"
 # Ends the id of a run with --force. Only such a run's attributions replace earlier ones: two other
@@ -88,6 +90,17 @@ _COLUMNS = {
         "explainer_key": _TEXT,  # The method and its settings, without the seed.
         "attribution_key": _TEXT,
         "examples_key": _TEXT,
+        # The metric's version, or a user's code. Null for the first version of a bundled metric.
+        "metric_key": _TEXT,
+        # "model" for a score of the model, "control" for one that explainers are compared with.
+        # Both are stored under every explainer. Null for a score of the explanation.
+        "metric_role": _TEXT,
+        "explainer_role": _TEXT,  # "floor", "control" or "ceiling". Null for a competitor.
+        "explainer_version": _INT,  # Of its preset, and 1 for any other explainer.
+        # Where an explainer derived the model from another: what that added to the model's name.
+        "model_change": _TEXT,
+        "x_axis": _TEXT,  # What `curve_x` and `curve_y` measure, in words.
+        "y_axis": _TEXT,
     },
     # Each example's place in SeqPG's two-segment inputs, or the reason why it has none.
     "pairs": _EVERY_ROW
@@ -112,6 +125,11 @@ _COLUMNS = {
 def sample_id(series: str, metric: str, sample: str) -> str:
     """How `runs.series` names one sample of a metric that depends on its sample."""
     return f"{series} {metric} {sample}"
+
+
+def metric_id(series: str, metric_key: str) -> str:
+    """How `runs.series` names the version of a metric that a run asked for."""
+    return f"{series} {metric_key}"
 
 
 SCHEMAS = {

@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from xbench.errors import UsageError
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.store.schema import FORCED, SCHEMAS, sample_id
 from xbench.store.shards import DAMAGED, read_or_set_aside, read_shard, shard_paths, write_shard
 

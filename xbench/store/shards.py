@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 
 from xbench.console import note
 from xbench.errors import RunError, UsageError, first_line
-from xbench.store.atomic import atomic_write
+from xbench.files import atomic_write
+from xbench.store.migrations import ADDED
 from xbench.store.schema import SCHEMAS, VERSION, VERSION_KEY
 from xbench.store.seal import is_broken, seal
 
@@ -58,8 +59,7 @@ def read_shard(path: Path, table: str, columns: Sequence[str] | None = None) -> 
         with pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True) as file:
             version = int((file.schema_arrow.metadata or {})[VERSION_KEY])
             if version <= VERSION:
-                names = list(columns or SCHEMAS[table].names)
-                return file.read(names, use_threads=False).select(names)
+                return _migrated(file, table, version, list(columns or SCHEMAS[table].names))
     except PermissionError as error:  # Perhaps a colleague's, and no reason to set it aside.
         raise UsageError(f"Cannot read {path}: {error.strerror}. Change its mode.") from error
     except (pa.ArrowException, OSError, KeyError, ValueError) as error:
@@ -71,6 +71,19 @@ def read_shard(path: Path, table: str, columns: Sequence[str] | None = None) -> 
         f"{path} has format version {version}, and this xbench reads up to {VERSION}. "
         "Upgrade xbench."
     )
+
+
+def _migrated(file: pq.ParquetFile, table: str, version: int, columns: list[str]) -> pa.Table:
+    """The columns as today's format has them, whichever version the file was written in."""
+    added = ADDED.get(table, {})
+    lacking = {name: added[name] for name in columns if name in added}
+    lacking = {name: column for name, column in lacking.items() if column.version > version}
+    stored = dict.fromkeys(lacking[name].source if name in lacking else name for name in columns)
+    rows = file.read(list(stored), use_threads=False)
+    for name, column in lacking.items():
+        field = SCHEMAS[table].field(name)
+        rows = rows.append_column(field, column.fill(rows[column.source], field.type))
+    return rows.select(columns)
 
 
 def read_or_set_aside(

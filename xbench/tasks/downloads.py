@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from xbench.console import progress
 from xbench.errors import UsageError, first_line
-from xbench.store.cache import cache_folder
+from xbench.identity.cache import cache_folder
 from xbench.tasks.decoding import MAX_FILE_BYTES, MAX_UNPACKED_BYTES
 from xbench.tasks.remote import Unavailable, is_offline, promptly
 

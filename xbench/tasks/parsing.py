@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from xbench.errors import UsageError
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.kinds import TaskKind
 from xbench.tasks.answers import parse_answers
 from xbench.tasks.decoding import half_character

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from xbench.errors import UsageError
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.kinds import TaskKind
 from xbench.tasks.definition import Fit, Recipe
 from xbench.tasks.example import Example

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from xbench.errors import UsageError
-from xbench.keys import derive_seed
+from xbench.identity.hashing import derive_seed
 from xbench.models import Encoded, Model, bcos
 from xbench.tasks import Example, examples_key, load_task
 from xbench.training.finetune import Classification, Finetune

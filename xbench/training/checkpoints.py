@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from xbench.errors import RunError
-from xbench.store.atomic import atomic_write
+from xbench.files import atomic_write
 
 _OPTIMISER = "optimiser/"
 

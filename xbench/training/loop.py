@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from xbench.console import progress
-from xbench.keys import derive_seed
+from xbench.identity.hashing import derive_seed
 from xbench.models import Encoded
 from xbench.models.batch import by_length
 from xbench.training import checkpoints

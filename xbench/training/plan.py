@@ -11,7 +11,7 @@ from pydantic import PositiveInt
 
 from xbench import catalogue
 from xbench.errors import unknown
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 from xbench.settings import Settings, validate
 from xbench.training.recipe import Recipe
 from xbench.training.starting import is_language_model

@@ -15,11 +15,11 @@ from xbench.explainers.aml.network import as_read, load_backbone
 from xbench.explainers.aml.objective import Criterion, Masking, Weights
 from xbench.explainers.aml.pretraining import Pretraining
 from xbench.explainers.fitting import Fitting
-from xbench.keys import content_key
+from xbench.identity.fingerprint import module_key
+from xbench.identity.hashing import content_key
 from xbench.metrics.case import Case
 from xbench.metrics.protocol import load_protocol
 from xbench.models import Batch, Encoded, Model
-from xbench.models.fingerprint import module_key
 from xbench.settings import Settings
 from xbench.training import checkpoints
 

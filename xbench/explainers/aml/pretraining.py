@@ -13,10 +13,10 @@ from xbench.errors import RunError
 from xbench.explainers.aml.network import AttributionNetwork, load_backbone
 from xbench.explainers.aml.objective import Masking, Weights
 from xbench.explainers.fitting import Fitting, longest_first
+from xbench.files import atomic_write
 from xbench.metrics.protocol import load_protocol
 from xbench.models import Model
 from xbench.models.kernels import fast_linear_layers
-from xbench.store.atomic import atomic_write
 from xbench.training import Schedule, Training, checkpoints
 from xbench.training.loop import BEST, seeded
 

@@ -30,11 +30,11 @@ from xbench.explainers.ivra.readers import IvraReader, Reader, SmatReader
 from xbench.explainers.ivra.scaffold import Scaffold
 from xbench.explainers.ivra.student import Student, student_key
 from xbench.explainers.needs import NEEDS
-from xbench.keys import content_key
+from xbench.files import atomic_write
+from xbench.identity.hashing import content_key
 from xbench.metrics.protocol import Shares, load_protocol
 from xbench.models import Batch, Encoded, Model
 from xbench.models.kernels import fast_linear_layers
-from xbench.store.atomic import atomic_write
 from xbench.training import Objective, Schedule, checkpoints
 from xbench.training.recipe import Count, Job, Recipe, Trained, fit
 

@@ -12,9 +12,9 @@ from xbench.console import note
 from xbench.errors import UsageError
 from xbench.explainers.ivra.methods import READER, Fitted, IvraTraining, Smat
 from xbench.explainers.resolve import Explainer, resolve
-from xbench.keys import content_key
+from xbench.identity.fingerprint import module_key
+from xbench.identity.hashing import content_key
 from xbench.models import Model
-from xbench.models.fingerprint import module_key
 from xbench.settings import validate
 from xbench.training import record
 

@@ -13,11 +13,11 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from xbench.console import note
 from xbench.errors import UsageError
-from xbench.keys import derive_seed
+from xbench.files import atomic_write
+from xbench.identity.hashing import derive_seed
 from xbench.metrics.catalogue import METRICS
 from xbench.models import Encoded
 from xbench.models.patching import attention_implementation
-from xbench.store.atomic import atomic_write
 from xbench.training import checkpoints
 from xbench.training.finetune import Finetune
 from xbench.training.loop import Objective

@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from xbench.keys import content_key
+from xbench.identity.hashing import content_key
 
 _LIBRARY_FOLDERS = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
 # Config entries that say how a model was saved or called, not what it computes.

@@ -1,0 +1,1 @@
+"""What makes two results the same: every key formula, and the cache that such keys name."""
