@@ -16,6 +16,7 @@ from xbench.explainers.paired_shap import shapley_values
 from xbench.explainers.sampling import Game
 from xbench.explainers.stopping import until_stable
 from xbench.models import load_model
+from xbench.models.units import Units
 from xbench.tasks import Example
 
 # Sentences by their number of tokens, not counting the two special ones.
@@ -70,7 +71,7 @@ def main() -> None:
     texts = [text for n, count in COUNTS.items() for text in sentences(n + 2)[:count]]
     with load_model(ENCODER, device="cpu").session() as model:
         inputs = model.engine.with_predictions(model.encode([Example("", t) for t in texts]))
-        rows = [row for item in inputs for row in errors(Game(model, item, "mask", "logit"))]
+        rows = [row for item in inputs for row in errors(Game(model, Units(item), "mask", "logit"))]
     means = pd.DataFrame(rows).pivot_table(["error", "distinct rows"], "budget", "method")
     show(f"Mean over {len(texts)} sentences and {len(SEEDS)} seeds", means)
 

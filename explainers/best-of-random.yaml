@@ -1,6 +1,7 @@
 description: The best of ten random maps on each example; the control for faml.
 method: xbench.explainers.controls:BestOfRandom
 version: 1
+role: control
 signed: false
 seeded: true
 departures:

@@ -5,3 +5,5 @@ version: 1
 settings:
   baseline: mask
   output: probability
+implied:
+  unit: token  # what is switched off together: token | word | sentence | passage

@@ -1,5 +1,6 @@
 description: Uniform random scores; the floor that every explainer should clear.
 method: xbench.explainers.controls:random
 version: 1
+role: floor
 signed: false
 seeded: true

@@ -11,3 +11,5 @@ settings:
   removal: replace  # replace (with the baseline) | delete
   baseline: mask
   output: logit  # probability | logit
+implied:
+  unit: token  # what is switched off together: token | word | sentence | passage

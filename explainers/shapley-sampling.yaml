@@ -8,3 +8,5 @@ settings:
   samples: 25  # permutations; each costs one forward row per token
   baseline: mask
   output: logit
+implied:
+  unit: token  # what is switched off together: token | word | sentence | passage

@@ -9,7 +9,6 @@ import tiny
 from rich.console import Console
 
 import xbench
-from xbench.metrics.catalogue import SCORING_VERSION
 
 ROW_KEYS = {
     "task",
@@ -52,15 +51,6 @@ def test_run_prints_rows_that_the_leaderboard_repeats(cli, reviews, tiny_folder)
         assert row["mean"] == pytest.approx(stored.mean()[row["explainer"], row["metric"]])
         assert row["ci_low"] <= row["mean"] <= row["ci_high"] and row["n"] + row["n_undefined"] == 9
     assert "my.py:chatty" in cli("leaderboard")[1]
-
-
-def test_two_versions_of_the_scoring_never_share_a_table(cli, reviews, tiny_folder, monkeypatch):
-    where = "--task", reviews, "--model", tiny_folder, "--limit", 2
-    cli("run", "--explainer", "ixg", *where)
-    monkeypatch.setattr("xbench.runner.bench.SCORING_VERSION", SCORING_VERSION + 1)
-    cli("run", "--explainer", "random", *where)
-    _, rows, notes = cli("leaderboard", "--json")
-    assert {row["explainer"] for row in rows} == {"random"} and "scoring rules (ixg)" in notes
 
 
 def test_explain_prints_one_score_per_token(cli, tiny_folder):

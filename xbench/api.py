@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xbench.errors import UsageError
+from xbench.files import user_path
 from xbench.leaderboard import Results, load_results
 
 if TYPE_CHECKING:
     from xbench.explanation import Explanation
-    from xbench.runner.benchmark import Asked
+    from xbench.runner.execute import Selection
 
 Location = str | os.PathLike[str]
 
@@ -24,7 +25,7 @@ def run(
     *,
     tokenizer: Any = None,
     protocol: Location = "standard",
-    metric: str | Sequence[str] = (),
+    metric: Any = (),
     split: str | None = None,
     limit: int | None = None,
     seed: int | Sequence[int] = 0,
@@ -43,14 +44,49 @@ def run(
     workers: int | None = None,
     scheduler: str | None = None,
     shard: str | None = None,
+    encoding: str | None = None,
 ) -> Results:
-    """Explain a task's examples, score the explanations, store both in `out`, and return a table.
+    """Explain a task's examples, score the explanations, store both, and return the table.
 
-    `explainer`, `task`, `metric` and `seed` each take one or a list. An explainer is a name such as
-    "ig:steps=20", or a function of (model, batch). A task is a name, a file, a DataFrame or a
-    Dataset. A model is a hub name, a folder, or a loaded model with its `tokenizer`.
+    Whatever `out` already holds is not computed again.
+
+    Args:
+        explainer: A name such as "ig:steps=20", a function of (model, batch), or a list of them.
+        task: A name, a file, a hub id, a DataFrame or a Dataset, or a list of them.
+        model: A hub name, a folder or a loaded model. By default, the task's.
+        tokenizer: Needed with a loaded model.
+        protocol: The rules of scoring, as a name or a YAML file.
+        metric: A name, a function of (case, protocol), or a list. By default, the protocol's.
+        split: The split to evaluate. By default, the task's.
+        limit: The size of a fixed sample. A larger one contains a smaller one.
+        seed: One or a list, for the explainers that draw or learn.
+        max_length: Inputs are cut to this many tokens. By default, the model's window.
+        labels: The class names in the model's order, if its config lacks them.
+        columns: Your data's names for its columns, as in {"text": "review"}.
+        fit_task: The data that explainers are fitted on. By default, the task's.
+        reference_model: The model that chooses SeqPG's pairs. By default, `model`.
+        ceiling: Whether to search for the best scores that any ranking could get.
+        force: Whether to compute, and fit, again what is already stored.
+        out: The folder of results.
+        data_dir: A folder of benchmark data. By default, `XBENCH_DATA`.
+        device: Such as "cpu" or "cuda". By default, an accelerator if there is one.
+        dtype: "float32", "float64" or "bfloat16".
+        prefix_cache: False runs a prompt's fixed beginning again in every pass.
+        workers: The number of Dask workers to start on this machine.
+        scheduler: The address of a running Dask scheduler, whose workers are used.
+        shard: Such as "1/4", to do only the first of four parts.
+        encoding: That of your data files, where it cannot be told from their bytes.
+
+    Returns:
+        The scores that were asked for. Printed, they are a table.
+
+    Raises:
+        UsageError: For bad input, with the cause and the way out.
+
+    Example:
+        >>> print(xbench.run(["ixg", "random"], "demo", limit=20))
     """
-    from xbench.runner import benchmark
+    from xbench.runner import run as runner
     from xbench.runner.options import Options, class_names, column_names
 
     options = Options(
@@ -63,7 +99,7 @@ def run(
         prefix_cache=prefix_cache,
         split=split,
         limit=limit,
-        data_dir=None if data_dir is None else Path(data_dir),
+        data_dir=None if data_dir is None else user_path(data_dir),
         columns=column_names(columns or {}),
         fit_task=fit_task,
         protocol=os.fspath(protocol),
@@ -72,14 +108,15 @@ def run(
         ceiling=ceiling,
         seeds=_listed(seed),
         force=force,
-        out=Path(out),
+        out=user_path(out),
         workers=workers,
         scheduler=scheduler,
         shard=shard,
+        encoding=encoding,
     )
     if not _listed(task):
         raise UsageError("Name at least one task.")
-    return results_of(benchmark.run(_listed(explainer), _listed(task), options), options.out)
+    return results_of(runner.run(_listed(explainer), _listed(task), options), options.out)
 
 
 def explain(
@@ -100,13 +137,32 @@ def explain(
     device: str | None = None,
     dtype: str = "float32",
     prefix_cache: bool = True,
+    encoding: str | None = None,
+    unit: str = "token",
 ) -> Explanation:
-    """Explain one text, for `target` or else for what the model predicts.
+    """Explain one text. Nothing is stored.
 
-    The target is a class name or index or, for a language model, the next word, perhaps against a
-    `foil`. With a `task`, a language model classifies by that task's prompt.
+    Args:
+        explainer: A name such as "ig:steps=20", or a function of (model, batch).
+        model: A hub name, a folder or a loaded model. By default, the task's.
+        text: The text, or a question.
+        text_pair: The second text, or the question's context.
+        target: A class name or index, or a language model's next word. By default, the prediction.
+        foil: Another next word, to explain the target against.
+        task: A task that gives the default model, and the prompt by which a language model
+            classifies.
+        unit: What the result's `units` are: "token", "word", "sentence" or "passage".
+
+    The other arguments are those of `run`.
+
+    Returns:
+        The scores, which show as coloured text in a notebook.
+
+    Example:
+        >>> xbench.explain("ixg", "./my-model", "The soup was cold.", unit="word").units
     """
-    from xbench.runner import single
+    from xbench.models.targets.base import Query
+    from xbench.runner import explain as runner
     from xbench.runner.options import Options, class_names
 
     options = Options(
@@ -117,19 +173,30 @@ def explain(
         device=device,
         dtype=dtype,
         prefix_cache=prefix_cache,
-        data_dir=None if data_dir is None else Path(data_dir),
+        data_dir=None if data_dir is None else user_path(data_dir),
         fit_task=fit_task,
         seeds=[seed],
+        encoding=encoding,
     )
-    return single.explain(explainer, single.Question(text, text_pair, target, foil), task, options)
+    return runner.explain(explainer, Query(text, text_pair, target, foil), task, options, unit)
 
 
 def load(*folders: Location) -> Results:
-    """The leaderboard of one or more results folders, by default `results`. Imports no torch."""
-    return load_results([Path(folder) for folder in folders or ["results"]])
+    """Read stored results. It imports no torch.
+
+    Args:
+        folders: One or more folders that runs or exports wrote. By default, `results`.
+
+    Returns:
+        Their current scores. Printed, they are the leaderboard.
+
+    Example:
+        >>> xbench.load("results").table()
+    """
+    return load_results([user_path(folder) for folder in folders or ["results"]])
 
 
-def results_of(asked: Asked, out: Path) -> Results:
+def results_of(asked: Selection, out: Path) -> Results:
     metrics, samples = list(asked.metrics), asked.samples
     return load_results([out], asked.examples, metrics=metrics, samples=samples, keys=asked.keys)
 

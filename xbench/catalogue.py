@@ -7,21 +7,21 @@ from typing import Any, Literal
 
 import yaml
 
-from xbench.errors import UsageError
+from xbench.errors import UsageError, unknown
 
-Kind = Literal["tasks", "explainers", "metrics"]
+Content = Literal["tasks", "explainers", "metrics"]
 MAX_YAML_BYTES = 1 << 20
 YAML_SUFFIXES = (".yaml", ".yml")
 
 
-def folder(kind: Kind) -> Path:
+def folder(kind: Content) -> Path:
     """Where one kind of content lives: inside the wheel, or at the root of a checkout."""
     package = Path(__file__).parent
     installed = package / "_builtin" / kind
     return installed if installed.is_dir() else package.parent / kind
 
 
-def entries(kind: Kind) -> dict[str, Path]:
+def entries(kind: Content) -> dict[str, Path]:
     """Every bundled definition of one kind, by name."""
     return dict(sorted((path.stem, path) for path in folder(kind).glob("*.yaml")))
 
@@ -32,19 +32,21 @@ def training_kinds() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in presets.glob("*.yaml")))
 
 
-def plugins() -> dict[str, str]:
-    """Where each explainer that another package installs is found, by name."""
-    from importlib.metadata import entry_points
-
-    return {plugin.name: plugin.value for plugin in entry_points(group="xbench.explainers")}
-
-
 def read_preset(name: str) -> dict[str, Any]:
-    """An explainer's preset, over the one that it extends."""
-    own = read_yaml(entries("explainers")[name])
-    if "extends" not in own:
-        return own
-    base = read_preset(own.pop("extends"))
+    """An explainer's preset, over the one that it extends. `name@1` is an earlier version."""
+    name, _, version = name.partition("@")
+    preset = read_yaml(entries("explainers")[name])
+    earlier = {str(number): own for number, own in preset.pop("earlier", {}).items()}
+    if "extends" in preset:
+        preset = _over(read_preset(preset.pop("extends")), preset)
+    if version in ("", str(preset["version"])):
+        return preset
+    if version not in earlier:
+        raise unknown(f"version of {name}", version, [*earlier, str(preset["version"])])
+    return _over(preset, earlier[version]) | {"version": int(version)}
+
+
+def _over(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     return base | own | {"settings": base.get("settings", {}) | own.get("settings", {})}
 
 

@@ -10,8 +10,8 @@ from contextvars import ContextVar
 
 from tqdm import tqdm
 
-# Control characters other than tab and newline, and the bidirectional overrides.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Control characters other than tab and newline, bidirectional overrides, and undecodable bytes.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WITHHELD: ContextVar[list[str] | None] = ContextVar("withheld", default=None)
 
 

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import difflib
+import os
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
 class UsageError(ValueError):
-    """Bad usage or input (exit status 2). The message names the cause and the way out."""
+    """Bad usage or input, such as an unknown name or a file that cannot be read.
+
+    The message names the cause and the way out. On the command line it gives exit status 2.
+    """
 
 
 class RunError(RuntimeError):
@@ -36,6 +41,12 @@ def blaming(culprit: str) -> Iterator[None]:
             f"{culprit} failed with {type(error).__name__}: {first_line(error)} "
             "(XBENCH_DEBUG=1 shows the traceback)"
         ) from error
+
+
+def show_traceback() -> None:
+    """Print the traceback of the error that is being handled, if XBENCH_DEBUG is set."""
+    if os.environ.get("XBENCH_DEBUG"):
+        traceback.print_exc()
 
 
 def first_line(error: BaseException) -> str:

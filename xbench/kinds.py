@@ -1,23 +1,77 @@
-"""The kinds of target that a model can be explained for."""
+"""The kinds of model that can be explained. Each names the `Target` class that implements it.
 
-from typing import Literal, get_args
+This table imports no torch, so that listings and protocols can read it.
+"""
 
-# A task has the kind of the model. With a prompt, it takes a prompted one too.
-TaskKind = Literal["classifier", "next-token", "span"]
-Kind = Literal["classifier", "prompted", "next-token", "span"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
-DESCRIPTIONS: dict[Kind, str] = {
-    "classifier": "classifiers",
-    "prompted": "prompted classifiers",
-    "next-token": "next-token contrasts",
-    "span": "answer spans",
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One kind of model, and what it allows a protocol to do.
+
+    Attributes:
+        plural: What messages call all such models, as in "classifiers".
+        singular: What they call one, as in "a classifier".
+        target: Its subclass of `Target`, or where that is, as `module:class`.
+        task: The kind of task that it serves.
+        has_fixed_tokens: Whether an input holds more than the example's text and the usual special
+            tokens, such as a prompt or a question. Those tokens are never ranked or removed.
+        allows_deletion: False if tokens must be replaced, because the target names positions.
+        gold: What becomes of a protocol that explains the gold class.
+    """
+
+    plural: str
+    singular: str
+    target: str | type
+    task: str = "classifier"
+    has_fixed_tokens: bool = False
+    allows_deletion: bool = True
+    gold: Literal["explained", "ignored", "refused"] = "explained"
+
+    @property
+    def target_class(self) -> Any:
+        return pkgutil.resolve_name(self.target) if isinstance(self.target, str) else self.target
+
+
+# Where several kinds could serve one model, the last wins.
+KINDS = {
+    "classifier": Kind(
+        "classifiers", "a classifier", "xbench.models.targets.classifier:Classifier"
+    ),
+    "prompted": Kind(
+        "prompted classifiers",
+        "a prompted language model",
+        "xbench.models.targets.prompted:Prompted",
+        has_fixed_tokens=True,
+    ),
+    "next-token": Kind(
+        "next-token contrasts",
+        "a causal language model",
+        "xbench.models.targets.next_token:NextToken",
+        task="next-token",
+        has_fixed_tokens=True,
+        gold="ignored",  # The task names the one target.
+    ),
+    "span": Kind(
+        "answer spans",
+        "an extractive question answerer",
+        "xbench.models.targets.span:AnswerSpan",
+        task="span",
+        has_fixed_tokens=True,
+        allows_deletion=False,
+        gold="refused",
+    ),
 }
 
 
-def only_for(kinds: tuple[Kind, ...], kind: Kind) -> str | None:
-    """Why something made for `kinds` does not serve `kind`, if it does not."""
-    if kind in kinds:
+def only_for(kinds: Sequence[str] | None, kind: str) -> str | None:
+    """Why something made for `kinds` does not serve `kind`, if it does not. None is all kinds."""
+    if kinds is None or kind in kinds:
         return None
-    return (
-        f"it is for {' and '.join(map(DESCRIPTIONS.__getitem__, kinds))}, not {DESCRIPTIONS[kind]}"
-    )
+    return f"it is for {' and '.join(KINDS[one].plural for one in kinds)}, not {KINDS[kind].plural}"

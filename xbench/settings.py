@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from xbench.errors import UsageError
 
 Schema = TypeVar("Schema", bound=BaseModel)
+# A number of samples, steps or rounds. Beyond the limit, a run would never end.
+Budget = Annotated[int, Field(gt=0, le=1_000_000)]
 
 
 class Settings(BaseModel):
@@ -24,7 +26,8 @@ def validate(schema: type[Schema], values: Mapping[str, Any], origin: str) -> Sc
         return schema.model_validate(values)
     except ValidationError as error:
         problem = error.errors()[0]
-        key = ".".join(str(part) for part in problem["loc"])
+        # For a setting that takes several types, pydantic adds the one that it tried.
+        key = ".".join(str(part) for part in problem["loc"] if part != "constrained-int")
         reason = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
             message = f"'{key}' is not a known key. Correct its spelling or remove it."

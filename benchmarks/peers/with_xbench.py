@@ -33,7 +33,10 @@ def run(model: str, texts: list[str], explainers: dict[str, str], dtype: str) ->
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
         scoring = {"seconds": 0.0, "rows": 0}
-        with timed() as total, patch("xbench.runner.scoring.evaluate", partial(_counted, scoring)):
+        with (
+            timed() as total,
+            patch("xbench.runner.stages.examples.evaluate", partial(_counted, scoring)),
+        ):
             results = xbench.run([*explainers.values()], task, module, out=out, **options)
         # The store has each explainer's time by the clock.
         busy = total["seconds"] / (time.perf_counter() - start)

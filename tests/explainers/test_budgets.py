@@ -108,7 +108,7 @@ def test_running_out_of_memory_halves_the_batch_and_changes_nothing(name):
             explained(name, model, long)
         assert model.token_budget == 500
         states = model.engine.mean_states([item.row for item in inputs])
-        alone = torch.cat([model.mean_state(model.batch([item])) for item in inputs])
+        alone = torch.cat([model.target.mean_state(model.batch([item])) for item in inputs])
         np.testing.assert_allclose(states, alone, atol=1e-5)
 
 

@@ -21,7 +21,7 @@ from xbench.models import load_model
 from xbench.tasks import Example
 from xbench.training import Training
 from xbench.training.loop import seeded
-from xbench.training.plan import plan
+from xbench.training.recipes import load_recipe
 
 BRIEF = "rows=16,selection_rows=6,epochs=1,batch=4,checks=2"
 PAPER_FAMILIES = ["electra", "gpt2", "llama"]
@@ -199,10 +199,10 @@ def test_a_student_counts_by_its_weights_and_only_if_it_is_used(tmp_path):
     model, student = tiny.model(), tiny.save(tmp_path / "student")
     names = [f"smat:student={student}", f"ivra:student={student}"]
     before = [resolve(name).method.fit_key(model) for name in names]
-    training = plan("smat", changes={"student": student}).key
+    training = load_recipe("smat", changes={"student": student}).key
     tiny.save(student, seed=1)
     after = [resolve(name).method.fit_key(model) for name in names]
-    assert plan("smat", changes={"student": student}).key != training
+    assert load_recipe("smat", changes={"student": student}).key != training
     assert before[0] != after[0] and before[1] == after[1]
 
 
@@ -222,7 +222,7 @@ def test_a_saved_reader_is_used_without_a_fit(kind, cli, tiny_folder, reviews):
     assert same(load_file("m/model.safetensors"), load_file(f"{tiny_folder}/model.safetensors"))
 
     model = load_model("m")
-    reader = plan(kind, changes=record["settings"]).recipe.reader(model)
+    reader = load_recipe(kind, changes=record["settings"]).recipe.reader(model)
     reader.load_state_dict(load_file("m/reader.safetensors"))
     expected = reader.explain(model, model.batch(model.encode([Example("0", tiny.TEXTS[0])])))
     explain = "explain", "--model", "m", "--text", tiny.TEXTS[0], "--json", "--explainer"
@@ -296,5 +296,5 @@ def test_settings_that_cannot_work(settings, cause):
 
 @pytest.mark.parametrize("kind", ["ivra", "smat"])
 def test_training_and_the_fit_stage_have_the_same_defaults(kind):
-    assert resolve(kind).settings.items() <= plan(kind).recipe.model_dump().items()
-    assert plan(kind, "paper").recipe.epochs == 20
+    assert resolve(kind).settings.items() <= load_recipe(kind).recipe.model_dump().items()
+    assert load_recipe(kind, "paper").recipe.epochs == 20

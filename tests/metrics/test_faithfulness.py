@@ -14,8 +14,8 @@ from scipy.special import expit as s
 from xbench.metrics.catalogue import METRICS
 from xbench.metrics.erasure import Eraser, evaluate
 from xbench.metrics.protocol import load_protocol
+from xbench.metrics.ranking import RankedUnits, set_size
 from xbench.metrics.task_settings import for_task
-from xbench.metrics.units import Units, set_size
 from xbench.models import load_model
 from xbench.tasks import Example, Span
 
@@ -208,7 +208,9 @@ def test_set_sizes_are_exact():
 
 def test_ties_favour_no_position(model):
     inputs = model.encode([Example("0", text) for text in tiny.planted(300).text])
-    places = [Units(i, STANDARD.ranking).ranked(np.zeros(len(i)))[0] / (len(i) - 3) for i in inputs]
+    places = [
+        RankedUnits(i, STANDARD.ranking).ranked(np.zeros(len(i)))[0] / (len(i) - 3) for i in inputs
+    ]
     assert np.mean(places) == pytest.approx(0.5, abs=0.06)
 
 

@@ -15,7 +15,7 @@ from xbench.metrics.case import Undefined
 from xbench.metrics.protocol import load_protocol
 from xbench.metrics.simulatability import agreement, taught_map
 from xbench.metrics.spread import important_token_aopc
-from xbench.runner.school import School
+from xbench.runner.stages.students import Students
 
 STANDARD = load_protocol("standard")
 KEYWORDS = [tiny.VOCABULARY.index(word) for word in ("cold", "warm")]
@@ -95,13 +95,13 @@ def run(keyword_model, tmp_path):
 @pytest.fixture
 def trained(monkeypatch):
     """The (description, seed) of each student that is really trained."""
-    train, log = School._train, []
+    train, log = Students._train, []
 
     def spy(school, maps, seed, folder, description):
         log.append((description.partition("with ")[2], seed))
         return train(school, maps, seed, folder, description)
 
-    monkeypatch.setattr(School, "_train", spy)
+    monkeypatch.setattr(Students, "_train", spy)
     return log
 
 

@@ -12,8 +12,8 @@ from tokenizers import Tokenizer, models, processors
 
 from xbench import UsageError
 from xbench.models import load_model, prefix_tree, prompted
-from xbench.models.next_token import NO_FOIL, PrefixTokens
-from xbench.models.span import LONGEST_ANSWER, answer_of, best_span
+from xbench.models.targets.next_token import NO_FOIL, PrefixTokens
+from xbench.models.targets.span import LONGEST_ANSWER, answer_of, best_span
 from xbench.tasks import Example
 from xbench.tasks.prompt import Prompt
 
@@ -58,7 +58,7 @@ def test_rows_that_begin_alike_share_their_work(family, attention, monkeypatch):
         rows = [item.row for item in tiny.inputs(model, texts)]
         expected = torch.stack([plain_logits(model, text)[-1] for text in texts]).log_softmax(1)
         expected = expected[:, ids_of("warm cold")]
-        assert model.longest_in_tree
+        assert model.target.longest_in_tree
         model.module.base_model.register_forward_hook(
             lambda _module, _inputs, output: widths.append(output.last_hidden_state.shape[:2])
         )
@@ -90,7 +90,7 @@ def test_a_contrast_never_projects_the_whole_vocabulary(monkeypatch):
     model = tiny.model("llama", kind="next-token")
     with model.session():
         (item,) = tiny.inputs(model, ["the soup was"])
-        monkeypatch.setattr(model, "vocabulary_logits", None)
+        monkeypatch.setattr(model.target, "vocabulary_logits", None)
         with model.module.lm_head.register_forward_hook(lambda *_: pytest.fail("projected")):
             assert np.isfinite(model.engine.target_logits([item.row], 0)).all()
 
@@ -125,7 +125,7 @@ def test_a_text_loss_is_that_of_transformers(family):
     model = tiny.model(family, kind="next-token")
     with model.session():
         inputs = tiny.inputs(model, tiny.TEXTS[:3])
-        first, second, one_token = model.text_loss(model.batch(inputs))
+        first, second, one_token = model.target.text_loss(model.batch(inputs))
         for loss, item in zip([first, second], inputs, strict=False):
             ids = torch.from_numpy(item.row.ids)[None]
             torch.testing.assert_close(loss / (len(item) - 1), model.module(ids, labels=ids).loss)
@@ -148,7 +148,7 @@ def test_label_words_are_scored_whole(family, cache, words):
     spelt = {str(index): word.replace(" ##", "") for index, word in enumerate(words)}
     prompt = Prompt(instruction="a dog", template="book {text} , was", label_words=spelt)
     model = prompted(tiny.model(family, kind="next-token"), prompt, cache)
-    assert model.caches == cache
+    assert model.target.caches == cache
 
     def log_prob(text, word):
         ids = ids_of(word)

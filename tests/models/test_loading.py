@@ -6,7 +6,7 @@ import transformers
 
 from xbench import UsageError
 from xbench.models import load_model
-from xbench.models.classes import Classes
+from xbench.models.classes import ClassNames
 from xbench.tasks import Example
 
 
@@ -147,7 +147,7 @@ def test_a_model_outside_the_table_is_wrapped_too():
 
 
 def classes(names, labels=None):
-    return Classes.of(transformers.BertConfig(id2label=dict(enumerate(names))), labels)
+    return ClassNames.of(transformers.BertConfig(id2label=dict(enumerate(names))), labels)
 
 
 def test_labels_are_matched_by_name_and_not_by_order():

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from xbench.models import ZERO, Row, kernels, load_model
 from xbench.models.batch import by_length
+from xbench.models.units import Units
 from xbench.tasks import Example, Span
 
 
@@ -71,7 +72,7 @@ def test_long_text_is_cut_to_the_window_once(family):
 def test_words_and_spans_align_by_characters():
     (item,) = tiny.model().encode([Example("0", "Café isn't \u200b unfunny", "a dog")])
     # [CLS] café isn ' t un ##funny [SEP] a dog [SEP]; the zero-width word has no token.
-    assert item.words.tolist() == [-1, 0, 1, 1, 1, 3, 3, -1, 4, 5, -1]
+    assert Units(item, "word").of_token.tolist() == [-1, 0, 1, 1, 1, 2, 2, -1, 3, 4, -1]
     assert np.flatnonzero(item.overlapping([Span(0, 15, 20), Span(1, 0, 1)])).tolist() == [6, 8]
 
 

@@ -17,11 +17,11 @@ import yaml
 
 import xbench
 from xbench.errors import RunError
-from xbench.runner import benchmark
+from xbench.runner import model_source
 
 distributed = pytest.importorskip("distributed")
 
-from xbench.runner import cluster, packing  # noqa: E402 (they import Dask)
+from xbench.runner.cluster import coordinator, pickling  # noqa: E402 (they import Dask)
 
 WHOLE_SAMPLE = ["seqpg", "consistency", "macro_f1", "simulatability"]
 METRICS = ["comprehensiveness", "plausibility_auc", *WHOLE_SAMPLE]
@@ -169,8 +169,10 @@ def test_more_shards_than_examples(run):
 
 def test_a_running_scheduler_gives_the_same_table(everything, on_workers, scheduler, monkeypatch):
     arguments, expected = everything
-    load, loaded = benchmark.load, []
-    monkeypatch.setattr(benchmark, "load", lambda *given: loaded.append(1) or load(*given))
+    load, loaded = model_source.load_model, []
+    monkeypatch.setattr(
+        model_source, "load_model", lambda *a, **k: loaded.append(1) or load(*a, **k)
+    )
     assert_same(on_workers(**arguments).rows(), expected)
     assert_same(xbench.load("results").rows(), expected)
     assert len(loaded) == 3  # Here, and once on each worker.
@@ -228,14 +230,14 @@ def test_what_workers_cannot_get_is_named(on_workers, monkeypatch, tmp_path):
     with pytest.raises(xbench.UsageError, match="cannot be sent to the workers"):
         on_workers(lambda model, batch: lock and batch.input_ids)
 
-    do, folder = cluster.Coordinator.do, tiny.save(tmp_path / "model")
+    do, folder = coordinator.Coordinator.run, tiny.save(tmp_path / "model")
     changes = {
         "has another model": lambda work: tiny.save(folder, seed=1),
         "cannot see .*shared file system": lambda work: work.store.record_path.unlink(),
     }
     for message, change in changes.items():
         monkeypatch.setattr(
-            cluster.Coordinator, "do", lambda s, n, work, c=change: (c(work), do(s, n, work))
+            coordinator.Coordinator, "run", lambda s, work, c=change: (c(work), do(s, work))
         )
         with pytest.raises(xbench.UsageError, match=message):
             on_workers(model=folder)
@@ -280,21 +282,21 @@ def test_what_dask_gives_up_on_ends_the_run_with_a_way_out(on_workers, monkeypat
 
 
 def test_each_local_worker_gets_a_gpu_or_its_share_of_the_cores(monkeypatch):
-    monkeypatch.setattr(cluster, "CPU_COUNT", 16)
+    monkeypatch.setattr(coordinator, "CPU_COUNT", 16)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 12)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
-    three = cluster.worker_environments(3, None)
+    three = coordinator.worker_environments(3, None)
     assert [one["CUDA_VISIBLE_DEVICES"] for one in three] == ["5", "7", "5"]
     assert {one["OMP_NUM_THREADS"] for one in three} == {"4"}
     for device in ("cpu", "cuda:1"):
-        assert "CUDA_VISIBLE_DEVICES" not in cluster.worker_environments(2, device)[0]
+        assert "CUDA_VISIBLE_DEVICES" not in coordinator.worker_environments(2, device)[0]
 
 
 def test_a_fitted_explainer_travels_without_the_model():
     model, other = tiny.model(), tiny.model()
-    packed = packing.pack({"head": model.module.classifier, "own": torch.ones(2)}, model)
-    fitted = packing.unpack(packed, other)
+    packed = pickling.pack({"head": model.module.classifier, "own": torch.ones(2)}, model)
+    fitted = pickling.unpack(packed, other)
     assert fitted["head"] is other.module.classifier and fitted["own"].tolist() == [1, 1]
 
 
@@ -316,7 +318,7 @@ def test_bad_options(run, options, message):
 def test_a_scheduler_that_is_not_there(run):
     with (
         socket.socket() as unused,
-        cluster.dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}),
+        coordinator.dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}),
     ):
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(xbench.UsageError, match="Cannot reach a Dask scheduler"):
@@ -324,7 +326,7 @@ def test_a_scheduler_that_is_not_there(run):
 
 
 def test_without_dask_only_workers_are_refused(run, monkeypatch):
-    monkeypatch.setattr(benchmark, "find_spec", lambda name: None)
+    monkeypatch.setattr("xbench.runner.run.find_spec", lambda name: None)
     with pytest.raises(xbench.UsageError, match="pip install distributed"):
         run(workers=2)
     assert run(shard="1/2").rows()[0]["n"] == 20

@@ -12,11 +12,15 @@ import pytest
 import tiny
 
 import xbench
+from xbench import files
 from xbench.errors import RunError
 from xbench.explainers.attribution import Attribution
-from xbench.runner import bench, benchmark, scoring
+from xbench.identity import cache
+from xbench.models.targets.base import Target
 from xbench.runner.options import Options
-from xbench.store import atomic, cache, series, shards
+from xbench.runner.run import run as run_job
+from xbench.runner.stages import examples
+from xbench.store import series, shards
 from xbench.store.schema import SCHEMAS
 from xbench.store.series import Store
 
@@ -48,7 +52,7 @@ def run(balanced, tmp_path, monkeypatch):
 
 def test_a_kill_between_any_two_writes_changes_no_result(run, monkeypatch):
     """Only a rename changes what a reader sees, so these are all the states a kill can leave."""
-    monkeypatch.setattr(bench, "CHUNK_EXAMPLES", 8)
+    monkeypatch.setattr(Target, "chunk_size", 8)
     states = []
 
     def copy_instead_of_syncing(_descriptor):
@@ -57,7 +61,7 @@ def test_a_kill_between_any_two_writes_changes_no_result(run, monkeypatch):
         scratch.write_bytes(scratch.read_bytes()[:100])
 
     with monkeypatch.context() as patch:
-        patch.setattr(atomic.os, "fsync", copy_instead_of_syncing)
+        patch.setattr(files.os, "fsync", copy_instead_of_syncing)
         whole = table(run(metric=METRICS))
     assert len(states) > 10 and whole["ixg", "seqpg", "n"] > 0
     rows = {name: len(pd.read_parquet(f"results/{name}")) for name in ("attributions", "scores")}
@@ -69,7 +73,7 @@ def test_a_kill_between_any_two_writes_changes_no_result(run, monkeypatch):
 def test_a_disk_that_fills_up_stops_the_run_and_loses_nothing(run, monkeypatch, capsys):
     resource = pytest.importorskip("resource")
     first, limits = table(run(limit=4)), resource.getrlimit(resource.RLIMIT_FSIZE)
-    evaluate = scoring.evaluate
+    evaluate = examples.evaluate
 
     def filling(*arguments):
         # From here on the system cuts each write short, as a full disk does.
@@ -77,7 +81,7 @@ def test_a_disk_that_fills_up_stops_the_run_and_loses_nothing(run, monkeypatch, 
         return evaluate(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(RunError, match="write to results/scores"):
-        patch.setattr(scoring, "evaluate", filling)
+        patch.setattr(examples, "evaluate", filling)
         try:
             run()
         finally:
@@ -98,14 +102,14 @@ def test_a_full_cache_gives_one_message(run, monkeypatch):
 
 def test_two_runs_at_once_in_one_folder_keep_both_their_results(run, monkeypatch):
     """The second starts and ends while the first is at work, and both explain every example."""
-    score, second = scoring.score_examples, {}
+    score, second = examples.ExampleStage.compute, {}
 
     def interleaved(*arguments):
-        monkeypatch.setattr(scoring, "score_examples", score)
+        monkeypatch.setattr(examples.ExampleStage, "compute", score)
         second.update(table(run(metric="sufficiency")))
         score(*arguments)
 
-    monkeypatch.setattr(scoring, "score_examples", interleaved)
+    monkeypatch.setattr(examples.ExampleStage, "compute", interleaved)
     first = table(run(metric="comprehensiveness"))
     assert len(pd.read_parquet("results/attributions")) == 2 * 16
     both = table(run(metric=["comprehensiveness", "sufficiency"], out="alone"))
@@ -189,7 +193,7 @@ def test_memory_does_not_hold_the_results(keyword_model, tmp_path, monkeypatch):
     def layered(model, batch):
         return Attribution(batch.input_ids, batch.input_ids[:, None].expand(-1, 32, -1).double())
 
-    monkeypatch.setattr(bench, "CHUNK_EXAMPLES", 10)
+    monkeypatch.setattr(Target, "chunk_size", 10)
 
     def peak(limit):
         metrics = ["comprehensiveness", "macro_f1"]
@@ -197,7 +201,7 @@ def test_memory_does_not_hold_the_results(keyword_model, tmp_path, monkeypatch):
         gc.collect()
         tracemalloc.start()
         try:
-            benchmark.run([layered], [tiny.planted(200)], options)
+            run_job([layered], [tiny.planted(200)], options)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
@@ -225,7 +229,7 @@ def test_a_run_among_thousands_of_shards_opens_only_its_own(run, monkeypatch):
 
 def test_each_of_many_shards_is_read_once_to_index_and_once_to_fetch(tmp_path, monkeypatch):
     writer, ids = Store(tmp_path).series("limits", "key", {}), [str(n) for n in range(300)]
-    monkeypatch.setattr(atomic.os, "fsync", lambda _: None)
+    monkeypatch.setattr(files.os, "fsync", lambda _: None)
     for one in ids:
         writer.add([{"example_id": one, "lower": float(one)}])
     opened, read = [], shards.read_shard

@@ -17,7 +17,7 @@ import torch
 
 import xbench
 from xbench.errors import RunError
-from xbench.runner import bench
+from xbench.models.targets.base import Target
 from xbench.store import shards
 
 USER_EXPLAINER = """
@@ -195,7 +195,7 @@ def test_seeds_share_the_sample_and_change_only_seeded_explainers(run):
 def test_order_and_chunks_change_nothing(run, monkeypatch):
     data = tiny.planted(12).assign(id=list("abcdefghijkl"))
     first = means(run(["lime:samples=20", "random"], task=data))
-    monkeypatch.setattr(bench, "CHUNK_EXAMPLES", 5)
+    monkeypatch.setattr(Target, "chunk_size", 5)
     assert means(run(["lime:samples=20", "random"], task=data[::-1], out="b")) == pytest.approx(
         first, abs=1e-6
     )
@@ -341,7 +341,7 @@ def test_limits_and_the_ceiling_are_searched_once(run):
 def test_every_file_has_a_version_and_every_run_its_provenance(run):
     run(limit=3)
     for path in Path("results").rglob("*.parquet"):
-        assert pq.read_schema(path).metadata[b"xbench.schema_version"] == b"1"
+        assert pq.read_schema(path).metadata[b"xbench.schema_version"] == b"2"
     record = last_run("results")
     assert record.finished and record.forward_rows > 0 and record.peak_memory_bytes > 1e8
     assert json.loads(record.packages)["torch"] == torch.__version__

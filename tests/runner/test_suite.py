@@ -10,9 +10,10 @@ import yaml
 import xbench
 from xbench.explainers.resolve import resolve
 from xbench.metrics.protocol import load_protocol
-from xbench.runner.bench import Bench, load
+from xbench.models import load_model
+from xbench.runner.experiment import build_experiment
 from xbench.runner.options import Options
-from xbench.runner.probe import Probe
+from xbench.runner.suites.timing import Timer
 
 COSTLY = "far too *costly*"
 
@@ -79,14 +80,14 @@ def test_an_estimate_fits_and_stores_nothing(suite):
     assert not [path for path in Path(os.environ["XBENCH_CACHE"]).rglob("*") if path.is_file()]
 
 
-def test_a_probe_counts_a_samplers_passes_without_making_them(reviews, tiny_folder):
-    options = Options()
-    task, model = options.task(reviews), load(tiny_folder, options)
-    probe = Probe(Bench(task, task.sample(1), model, load_protocol("standard"), options))
-    probe._seconds_per_token = 1e6  # Dwarfs whatever the clock adds.
+def test_a_timer_counts_a_samplers_passes_without_making_them(reviews, tiny_folder):
+    options = Options(limit=1)
+    task, model = options.task(reviews), load_model(tiny_folder)
+    timer = Timer(build_experiment(task, model, load_protocol("standard"), options))
+    timer._seconds_per_token = 1e6  # Dwarfs whatever the clock adds.
     length, before = len(model.encode(task.sample(1))[0]), model.forward_rows
     # The intact input, and one row for each token but the two special ones.
-    assert probe.explaining(resolve("occlusion")) == pytest.approx(
+    assert timer.explaining(resolve("occlusion")) == pytest.approx(
         (length - 1) * length * 1e6, 1e-3
     )
     assert model.forward_rows - before <= 1

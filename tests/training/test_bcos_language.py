@@ -8,7 +8,7 @@ import torch
 from xbench.explainers.calling import call
 from xbench.explainers.resolve import resolve
 from xbench.models import bcos
-from xbench.training.bcos_language import NextTokens
+from xbench.training.bcos_language import LanguageModelling
 
 
 def plain_call(module, item):
@@ -53,5 +53,5 @@ def test_the_distilled_loss_token_by_token(family):
             words = -(log_p[following] + taught.logits[0, position].softmax(0) @ log_p) / 2
             a, b = own.hidden_states[1][0, position], taught.hidden_states[1][0, position]
             losses.append(words + 3 * (1 - a @ b / (a.norm() * b.norm())))
-    loss = NextTokens(student, (), teacher, distil=3).loss(inputs)
+    loss = LanguageModelling(student, (), teacher, distil=3).loss(inputs)
     assert loss.item() == pytest.approx(np.mean(losses), rel=1e-5)

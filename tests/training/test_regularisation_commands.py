@@ -7,7 +7,7 @@ import tiny
 import torch
 from safetensors.torch import load_file
 
-from xbench.training.plan import plan
+from xbench.training.recipes import load_recipe
 from xbench.training.regularisation import er
 
 
@@ -129,9 +129,9 @@ def test_a_bound_without_its_objective_is_refused(train):
 
 
 def test_the_presets():
-    default, paper = plan("er").recipe, plan("er", "paper").recipe
+    default, paper = load_recipe("er").recipe, load_recipe("er", "paper").recipe
     assert (default.guide, default.objective) == ("att", "joint")
     assert (paper.strength, paper.rate, paper.epochs, paper.batch) == (1, 2e-5, 25, 32)
     assert (default._guide.sharpening, paper._guide.sharpening) == (None, 100)
-    assert plan("er", "paper", {"guide": "attr"}).recipe._guide.sharpening is None
-    assert plan("saloss", "paper").recipe.form == "as-coded"
+    assert load_recipe("er", "paper", {"guide": "attr"}).recipe._guide.sharpening is None
+    assert load_recipe("saloss", "paper").recipe.form == "as-coded"

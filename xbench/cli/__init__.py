@@ -7,11 +7,10 @@ import importlib
 import os
 import re
 import sys
-import traceback
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from xbench.errors import RunError, UsageError, unknown
+from xbench.errors import RunError, UsageError, first_line, show_traceback, unknown
 from xbench.version import __version__
 
 # Each command's module in this package, and its line of help.
@@ -79,12 +78,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise unknown("option", extra[0].partition("=")[0], known, way_out)
         return args.main(args)
     except (UsageError, RunError) as error:
-        from xbench.console import note
-
-        if os.environ.get("XBENCH_DEBUG"):
-            traceback.print_exc()
-        note(f"xbench: {error}")
-        return 2 if isinstance(error, UsageError) else 1
+        return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+    except MemoryError:
+        return _fail("Out of memory. What was stored is safe; free some memory and run again.", 1)
     except KeyboardInterrupt:
         forced = "--force" in (sys.argv if argv is None else argv)
         then = "start over, as --force does" if forced else "go on"
@@ -93,3 +89,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{where}{error.strerror or first_line(error)}.", 1)
+
+
+def _fail(message: str, status: int) -> int:
+    from xbench.console import note
+
+    show_traceback()
+    note(f"xbench: {message}")
+    return status

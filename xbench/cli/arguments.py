@@ -23,7 +23,12 @@ def add_model(parser: argparse.ArgumentParser, dtype: bool = True) -> None:
     add = parser.add_argument_group("model").add_argument
     add("--model", help="a hub name or folder (default: the task's)")
     add("--labels", nargs="+", metavar="NAMES", help="class names in the model's order, as a,b")
-    add("--max-length", type=int, metavar="N", help="cut inputs to N tokens (default: its window)")
+    add(
+        "--max-length",
+        type=int,
+        metavar="N",
+        help="cut inputs to N tokens (default: the most it takes)",
+    )
     add("--device", help="cpu, cuda, mps, ... (default: an accelerator if there is one)")
     if dtype:
         add("--dtype", default="float32", help="float32 (default), float64 or bfloat16")
@@ -41,18 +46,21 @@ def add_data(parser: argparse.ArgumentParser, limit: bool = True) -> None:
     add("--split", help=f"the split {purpose} (default: the task's)")
     if limit:
         add(
-            "--limit", type=int, metavar="N", help="a fixed sample; a larger one contains a smaller"
+            "--limit",
+            type=int,
+            metavar="N",
+            help="use a fixed sample of N examples; a larger sample contains a smaller one",
         )
     add_data_dir(parser)
     for role in COLUMN_ROLES:
         flag = f"--{role.replace('_', '-')}-column"
-        add(flag, metavar="NAME", help=f"in your own data (default: {role})")
+        add(flag, metavar="NAME", help=f"its name in your own data (default: {role})")
 
 
 def add_data_dir(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--data-dir", type=Path, metavar="DIR", help="local benchmark data (default: XBENCH_DATA)"
-    )
+    add = parser.add_argument
+    add("--data-dir", type=Path, metavar="DIR", help="local benchmark data (default: XBENCH_DATA)")
+    add("--encoding", metavar="NAME", help="that of your data files, such as cp1251 or gbk")
 
 
 def add_rules(parser: argparse.ArgumentParser) -> None:
@@ -63,15 +71,26 @@ def add_rules(parser: argparse.ArgumentParser) -> None:
         dest="metrics",
         action="append",
         metavar="NAME",
-        help="repeats (default: the protocol's that apply to the task)",
+        help="a name, or your own as my.py:function; can be repeated (default: the protocol's "
+        "default metrics that apply to the task)",
     )
-    add("--reference-model", metavar="MODEL", help="chooses SeqPG's pairs (default: --model)")
+    add(
+        "--reference-model",
+        metavar="MODEL",
+        help="the model that chooses SeqPG's pairs (default: --model)",
+    )
 
 
 def add_results(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("results").add_argument
     add("--ceiling", action="store_true", help="also search for the best ranking's scores (slow)")
-    add("--out", type=Path, default=Path("results"), metavar="DIR", help="default: results")
+    add(
+        "--out",
+        type=Path,
+        default=Path("results"),
+        metavar="DIR",
+        help="the folder of results (default: results)",
+    )
     add("--force", action="store_true", help="compute, and fit, again what is already stored")
     add("--json", action="store_true", help="print the table's rows as JSON")
 
@@ -97,7 +116,10 @@ def add_folders(parser: argparse.ArgumentParser) -> None:
 def add_filters(parser: argparse.ArgumentParser, columns: tuple[str, ...] = FILTERS) -> None:
     for name in columns:
         parser.add_argument(
-            f"--{name}", action="append", metavar="NAME", help=f"keep only this {name}; repeats"
+            f"--{name}",
+            action="append",
+            metavar="NAME",
+            help=f"keep only this {name}; can be repeated",
         )
 
 

@@ -10,14 +10,16 @@ from xbench.cli import arguments
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--task", required=True, help=arguments.TASK_HELP)
-    parser.add_argument("--output", type=Path, required=True, metavar="PATH", help="JSON Lines")
+    parser.add_argument(
+        "--output", type=Path, required=True, metavar="PATH", help="the JSON Lines file to write"
+    )
     arguments.add_model(parser)
     arguments.add_data(parser)
     arguments.add_rules(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    from xbench.runner.export import export_inputs
+    from xbench.runner.exchange.inputs import export_inputs
 
     export_inputs(args.task, args.output, arguments.options_of(args))
     return 0

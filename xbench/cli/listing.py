@@ -8,13 +8,14 @@ import shutil
 import textwrap
 from typing import Any
 
-from xbench import catalogue, kinds
+from xbench import catalogue, kinds, plugins
 
 Entries = list[dict[str, Any]]
+_NEEDS = {"labels": ["labels"], "classes": ["labels"], "rationales": ["rationales"]}
 _DIRECTIONS = {True: "higher is better", False: "lower is better", None: "describes only"}
 
 
-def _definitions(kind: catalogue.Kind, defaults: dict[str, Any]) -> Entries:
+def _definitions(kind: catalogue.Content, defaults: dict[str, Any]) -> Entries:
     contents = {
         name: catalogue.read_preset(name) if kind == "explainers" else catalogue.read_yaml(path)
         for name, path in catalogue.entries(kind).items()
@@ -37,13 +38,22 @@ def _tasks() -> Entries:
     return [task | {"subsets": [*task["subsets"]]} for task in _definitions("tasks", defaults)]
 
 
-def _explainers() -> Entries:
-    plugins = [
+def _installed(group: plugins.PluginGroup) -> Entries:
+    return [
         {"name": name, "description": f"Installed, from {location}."}
-        for name, location in catalogue.plugins().items()
+        for name, location in plugins.installed(group).items()
     ]
-    defaults = {"source": "", "kinds": list(kinds.KINDS), "needs": [], "settings": {}}
-    return _definitions("explainers", defaults) + plugins
+
+
+def _explainers() -> Entries:
+    defaults: dict[str, Any] = {
+        "source": "",
+        "kinds": list(kinds.KINDS),
+        "needs": [],
+        "settings": {},
+    }
+    defaults |= {"role": None, "implied": {}}
+    return _definitions("explainers", defaults) + _installed("explainers")
 
 
 def _metrics() -> Entries:
@@ -51,13 +61,13 @@ def _metrics() -> Entries:
 
     return [
         {"name": name, "description": metric.description}
-        | {"higher_is_better": metric.higher_is_better, "kinds": list(metric.kinds)}
-        | {"needs": [metric.needs] if metric.needs in ("labels", "rationales") else []}
+        | {"higher_is_better": metric.higher_is_better, "kinds": list(metric.kinds or kinds.KINDS)}
+        | {"needs": _NEEDS.get(metric.needs or "", [])}
         for name, metric in METRICS.items()
-    ]
+    ] + _installed("metrics")
 
 
-KINDS = {
+_LISTS = {
     "tasks": _tasks,
     "explainers": _explainers,
     "metrics": _metrics,
@@ -66,12 +76,12 @@ KINDS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", nargs="?", choices=list(KINDS), help="default: all four")
+    parser.add_argument("kind", nargs="?", choices=list(_LISTS), help="default: all four")
     parser.add_argument("--json", action="store_true", help="print a list of objects")
 
 
 def main(args: argparse.Namespace) -> int:
-    listed = {kind: KINDS[kind]() for kind in ([args.kind] if args.kind else KINDS)}
+    listed = {kind: _LISTS[kind]() for kind in ([args.kind] if args.kind else _LISTS)}
     if args.json:
         rows = [entry | {"kind": kind[:-1]} for kind in listed for entry in listed[kind]]
         print(json.dumps(rows, indent=2))
@@ -116,11 +126,13 @@ def _names_kinds(entry: dict[str, Any]) -> bool:
 
 
 def _details(entry: dict[str, Any]) -> list[str]:
+    settings = entry.get("settings", {}) | entry.get("implied", {})
     details = [
+        entry.get("role") or "",
         _DIRECTIONS[entry["higher_is_better"]] if "higher_is_better" in entry else "",
         f"for {', '.join(entry['kinds'])}" if _names_kinds(entry) else "",
         f"needs {', '.join(entry['needs'])}" if entry.get("needs") else "",
-        ", ".join(f"{key}={value}" for key, value in entry.get("settings", {}).items()),
+        ", ".join(f"{key}={value}" for key, value in settings.items()),
         f"subsets {', '.join(entry['subsets'])}" if entry.get("subsets") else "",
         "prompt" if entry.get("prompt") else "",
         "rationales" if entry.get("rationales") else "",

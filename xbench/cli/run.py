@@ -17,15 +17,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--explainer",
         action="append",
-        help=f"{arguments.EXPLAINER_HELP}; repeats (default: the protocol's, if it names any)",
+        help=f"{arguments.EXPLAINER_HELP}; can be repeated (default: the protocol's list)",
     )
-    add("--task", action="append", help=f"{arguments.TASK_HELP}; repeats")
-    add("--seed", dest="seeds", action="append", type=int, metavar="N", help="repeats (default: 0)")
+    add("--task", action="append", help=f"{arguments.TASK_HELP}; can be repeated")
+    add(
+        "--seed",
+        dest="seeds",
+        action="append",
+        type=int,
+        metavar="N",
+        help="for explainers that draw or learn; can be repeated (default: 0)",
+    )
     add("--fit-task", metavar="TASK", help="the data to fit explainers on (default: the task's)")
     add = parser.add_argument_group("suite").add_argument
-    add("--suite", type=Path, metavar="FILE", help="a YAML grid, in place of --task and the rest")
-    add("--part", action="append", metavar="NAME", help="run only this part of it; repeats")
-    add("--estimate", action="store_true", help="print its cost and stop")
+    add(
+        "--suite",
+        type=Path,
+        metavar="FILE",
+        help="a YAML file of runs, in place of --task, --explainer and so on",
+    )
+    add(
+        "--part",
+        action="append",
+        metavar="NAME",
+        help="run only this part of the suite; can be repeated",
+    )
+    add("--estimate", action="store_true", help="print what the suite would cost, and stop")
     arguments.add_model(parser)
     arguments.add_data(parser)
     arguments.add_rules(parser)
@@ -43,10 +60,10 @@ def main(args: argparse.Namespace) -> int:
     if not args.task:
         raise UsageError("Name a --task, or a --suite. See: xbench run --help")
     from xbench.api import results_of
-    from xbench.runner import benchmark
+    from xbench.runner.run import run
 
     options = arguments.options_of(args)
     with redirect_stdout(sys.stderr):  # What a user's explainer prints is not the result.
-        asked = benchmark.run(args.explainer or [], args.task, options)
+        asked = run(args.explainer or [], args.task, options)
     show(results_of(asked, options.out), args.json)
     return 0

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="JSON Lines, each with `scores` and either `example_id` or `text`",
     )
     add("--name", required=True, help="the explainer's name in the results")
-    add("--task", help=f"whose examples the ids name: {arguments.TASK_HELP}")
+    add("--task", help=f"the task that the file's ids refer to: {arguments.TASK_HELP}")
     arguments.add_model(parser)
     arguments.add_data(parser)
     arguments.add_rules(parser)
@@ -28,9 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from xbench.api import results_of
-    from xbench.runner import external
+    from xbench.runner.exchange.attributions import score
 
     options = arguments.options_of(args)
-    asked = external.score(args.attributions, args.name, args.task, options)
+    asked = score(args.attributions, args.name, args.task, options)
     show(results_of(asked, options.out), args.json)
     return 0

@@ -14,7 +14,7 @@ from xbench.errors import UsageError
 from xbench.leaderboard import formats, load_results
 from xbench.leaderboard.tables import Entry, Heading, Table, duration
 from xbench.leaderboard.terminal import terminal
-from xbench.runner.suite import Step, load_suite
+from xbench.runner.suites.definition import SuiteStep, load_suite
 from xbench.store.plans import write_plan
 
 # The options that say what is computed, by the name that argparse stores them under.
@@ -47,20 +47,20 @@ def run_suite(args: argparse.Namespace) -> int:
         return 0
     note(_cost_table(costs))
 
-    from xbench.runner import benchmark
+    from xbench.runner.run import run
 
     write_plan(args.out, suite.name, plan)
     with redirect_stdout(sys.stderr):
         for number, step in enumerate(steps, start=1):
             where = f"{step.task}, {step.options.protocol} protocol"
             note(f"Step {number} of {len(steps)}, in part {step.part}: {where}.")
-            benchmark.run(step.explainers, [step.task], step.options)
+            run(step.explainers, [step.task], step.options)
     show(load_results([args.out]), args.json)
     return 0
 
 
-def _costs(steps: list[Step]) -> list[dict[str, Any]]:
-    from xbench.runner.estimate import estimate
+def _costs(steps: list[SuiteStep]) -> list[dict[str, Any]]:
+    from xbench.runner.suites.estimate import estimate
 
     return [
         {

@@ -16,12 +16,18 @@ from xbench.errors import UsageError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("kind", choices=list(catalogue.training_kinds()))
+    add("kind", choices=list(catalogue.training_kinds()), help="the kind of training")
     add("--task", required=True, help=arguments.TASK_HELP)
     add("--save", required=True, type=Path, metavar="DIR", help="where the model goes")
     add("--preset", default="default", help="default (suits two cores) or paper")
-    add("--set", dest="changes", action="append", metavar="KEY=VALUE", help="a setting; repeats")
-    add("--seed", type=int, default=0, metavar="N")
+    add(
+        "--set",
+        dest="changes",
+        action="append",
+        metavar="KEY=VALUE",
+        help="change one of the preset's settings; can be repeated",
+    )
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--force", action="store_true", help="start over, and replace a model trained into DIR")
     add("--json", action="store_true", help="print the record of the training")
     arguments.add_model(parser, dtype=False)
@@ -30,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from xbench.console import printable
-    from xbench.runner.trained import train
+    from xbench.runner.train import train
 
     changes = dict(map(_setting, args.changes or ()))
     args.seeds = [args.seed]

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from xbench.explainers.decomposition.rules import Factors, backward_rules
 from xbench.models import Batch, Model
-from xbench.models.model import Site
+from xbench.models.network import Site
 
 # Each product of two states gives half of its relevance to each. Values pass through one such
 # product, and queries and keys through two.

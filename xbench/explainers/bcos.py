@@ -15,7 +15,9 @@ from torch import Tensor
 from xbench.errors import UsageError
 from xbench.explainers.attribution import Attribution
 from xbench.explainers.decomposition.rules import Factors, backward_rules
+from xbench.explainers.fitting import ModelChange
 from xbench.models import Batch, Model, bcos
+from xbench.models.targets.language import LanguageTarget
 from xbench.settings import Settings
 
 # Attention weights are constants. Both factors of Llama's gated product are linear in the input,
@@ -44,9 +46,23 @@ class BcosExplainer(Settings):
     rate: float | None = None
     distil: float | None = None
 
-    @property
-    def conversion(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"subtract_mean"}, exclude_none=True)
+    def model_change(self, model: Model) -> ModelChange | None:
+        """A conventional classifier has to be converted first."""
+        given = self.model_dump(exclude={"subtract_mean"}, exclude_none=True)
+        if bcos.is_bcos(model.module):
+            if given:
+                raise UsageError(
+                    f"{model.name} is a B-cos model already, so {min(given)} has no effect. "
+                    "Leave it out."
+                )
+            return None
+        if isinstance(model.target, LanguageTarget):
+            raise UsageError(
+                f"Only a classifier is converted by itself, and {model.name} is none. Make a B-cos "
+                "language model with `xbench train bcos`, and name its folder with --model."
+            )
+        cost = "With the defaults, DistilBERT takes 5 to 20 minutes on a CPU."
+        return ModelChange("bcos", given, f"{model.name} is not a B-cos model", cost)
 
     def __call__(self, model: Model, batch: Batch, /, **_settings: Any) -> Attribution:
         if not bcos.is_bcos(model.module):
@@ -65,7 +81,7 @@ class BcosExplainer(Settings):
     def _explained_logit(self, model: Model, batch: Batch, embeds: Tensor) -> Tensor:
         if not self.subtract_mean:
             return model.target_logit(embeds, batch, "block")
-        if model.kind != "classifier":
+        if not model.target.has_choice:
             raise UsageError("subtract_mean is for classifiers. Name a foil instead.")
         logits = model.logits(batch, embeds, "block")
         return logits.gather(1, batch.target.unsqueeze(1)).squeeze(1) - logits.mean(1)

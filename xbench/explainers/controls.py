@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import PositiveInt
 from torch import Tensor
 
+from xbench import catalogue
 from xbench.explainers.criterion import Criterion, merits
 from xbench.metrics.case import Case
 from xbench.metrics.protocol import load_protocol
 from xbench.models import Batch, Model
 from xbench.models.batch import pad
-from xbench.settings import Settings
+from xbench.settings import Budget, Settings
 
 
 def random(model: Model, batch: Batch) -> Tensor:
@@ -26,13 +26,19 @@ def random(model: Model, batch: Batch) -> Tensor:
 class BestOfRandom(Settings):
     """What `faml`'s choice among its maps earns when the maps know nothing."""
 
-    candidates: PositiveInt
+    candidates: Budget
     metric: Criterion
     protocol: str
 
     @property
     def selected_on(self) -> dict[str, str]:
         return dict.fromkeys(self.metric.split("-"), "test")
+
+    def file_contents(self) -> list[Any]:
+        """A bundled protocol's first version is known by its name, and any other by its rules."""
+        protocol = load_protocol(self.protocol)
+        is_known = self.protocol in catalogue.entries("metrics") and protocol.version == 1
+        return [] if is_known else [protocol.rules(), protocol.kinds]
 
     def __call__(self, model: Model, batch: Batch, /, **_settings: Any) -> Tensor:
         """Each example's first candidate is the map that `random` gives it."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from xbench.errors import UsageError
 from xbench.models import Encoded, Model
@@ -14,13 +14,37 @@ from xbench.tasks.example import Example
 
 @dataclass(frozen=True)
 class Fitting:
-    """`train` and `selection` are disjoint from each other and from every evaluated example."""
+    """What the `fit` method of an explainer is given, beside the model.
+
+    Attributes:
+        train: Examples to learn from, each with `text`, `text_pair` and `label`.
+        selection: Examples on which to choose between versions. They are disjoint from `train`,
+            and both are disjoint from every evaluated example.
+        seed: The run's seed.
+        folder: A cache folder for this explainer, model, data and seed, which outlives the run.
+    """
 
     train: tuple[Example, ...]
     selection: tuple[Example, ...]
     seed: int
-    # A cache folder for this explainer, model, data and seed, which outlives the run.
     folder: Path
+
+
+@dataclass(frozen=True)
+class ModelChange:
+    """What an explainer declares if it explains a retrained copy of the model, not the model."""
+
+    training: str  # A kind of `xbench train`.
+    settings: Mapping[str, Any]  # As for `--set`, and perhaps a `seed`.
+    # For messages: why the model will not do as it is, and how long the training takes.
+    reason: str
+    cost: str
+
+    @property
+    def suffix(self) -> str:
+        """Ends the new model's name."""
+        settings = ",".join(f"{key}={value}" for key, value in self.settings.items())
+        return f"+{self.training}" + (f":{settings}" if settings else "")
 
 
 def longest_first(

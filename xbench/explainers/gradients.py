@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from functools import partial
 from math import ceil
+from typing import Annotated
 
 import numpy as np
 import torch
 from captum.attr import InputXGradient, IntegratedGradients, Saliency
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from xbench.explainers.attribution import Attribution
 from xbench.explainers.stopping import until_stable
 from xbench.models import Batch, Encoded, Model
-from xbench.models.model import Site
+from xbench.models.network import Site
 
 _FEWEST_STEPS = 4
 
@@ -39,7 +40,7 @@ def integrated_gradients(
     model: Model,
     batch: Batch,
     *,
-    steps: PositiveInt,
+    steps: Annotated[int, Field(gt=0, le=10_000)],  # Finding the nodes takes steps^2 of memory.
     tolerance: NonNegativeFloat,
     baseline: str,
     site: Site,

@@ -76,7 +76,7 @@ def _change_from_stock(model: Model) -> str | None:
     if not config._attn_implementation.startswith(_SOFTMAX_KERNELS):
         return f"this model's attention is '{config._attn_implementation}'"
     with torch.device("meta"):
-        stock = model.auto_class.from_config(copy.deepcopy(config))
+        stock = model.target.auto_class.from_config(copy.deepcopy(config))
     expected = {path: type(module) for path, module in stock.named_modules()}
     for path, module in model.module.named_modules():
         name = path or "this model"

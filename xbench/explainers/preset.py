@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from xbench import catalogue
-from xbench.kinds import KINDS, Kind
+from xbench.kinds import KINDS
 from xbench.settings import Settings, validate
 
 
@@ -16,10 +16,15 @@ class Preset(Settings):
     source: str = ""
     # `module:name` of a function, or of a class whose instances have `fit`.
     method: str
-    # Raise it whenever the method's scores change, so that stored ones are not served.
+    # What keys call the method. Set it to the old `method` if that has to move.
+    method_id: str | None = None
+    # Raise it whenever the method's scores change, so that stored ones are not served. To keep the
+    # old one as `name@1`, list what it does differently under `earlier: {1: ...}`.
     version: PositiveInt
+    # The floor is what chance earns, and a control what some trivial rule does. Neither competes.
+    role: Literal["floor", "control"] | None = None
     # The kinds of model that it explains.
-    kinds: tuple[Kind, ...] = KINDS
+    kinds: tuple[str, ...] = Field(default_factory=lambda: tuple(KINDS))
     # Names from `needs.NEEDS`.
     needs: tuple[str, ...] = ()
     # Whether a score can be evidence against the target.
@@ -31,6 +36,8 @@ class Preset(Settings):
     # Shown whenever the explainer runs: where it knowingly differs from its source.
     departures: tuple[str, ...] = ()
     settings: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+    # Settings that came after this version, at the value that it implied. Keys leave those out.
+    implied: dict[str, Any] = {}  # noqa: RUF012
 
 
 def load_preset(name: str) -> Preset:

@@ -2,40 +2,38 @@
 
 from __future__ import annotations
 
-import importlib
 import inspect
-import linecache
-import os
 import re
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from types import ModuleType
+from functools import partial
 from typing import Any, get_type_hints
 
 from pydantic import create_model
 
-from xbench import catalogue
+from xbench import catalogue, plugins
 from xbench.console import note
-from xbench.errors import UsageError, first_line, unknown
-from xbench.explainers import controls
+from xbench.errors import UsageError, unknown
+from xbench.explainers.calling import Method
 from xbench.explainers.needs import NEEDS
 from xbench.explainers.preset import Preset, load_preset
+from xbench.identity import keys
 from xbench.identity.fingerprint import fingerprint
-from xbench.identity.hashing import content_key
 from xbench.kinds import KINDS, only_for
 from xbench.models import Model
 from xbench.settings import Settings, validate
 
 # A setting starts at `key=`, after the colon that ends the name or after a comma.
 _SETTING = re.compile(r"[:,]\s*([A-Za-z_][\w-]*)\s*=")
-# The folders that users' files were loaded from.
-_folders: set[Path] = set()
 
 
 @dataclass(frozen=True)
-class Explainer:
+class ExplainerSpec:
+    """An explainer with its settings checked, before it has met any data.
+
+    A bundled method may also offer `selected_on`, `fit_key`, `file_contents` and `model_change`.
+    """
+
     name: str  # As typed.
     preset: Preset
     # A function of (model, batch, **settings), or an object that has `fit`.
@@ -43,8 +41,12 @@ class Explainer:
     settings: dict[str, Any]
     # Names the code and the settings. None when the code cannot be read.
     key: str | None
+    # The name of the bundled preset, however it was typed. None for a user's explainer.
+    preset_name: str | None = None
     # False for scores that another tool made, whose cost is unknown.
     measured: bool = True
+    # Overrides how the protocol makes a word's score from those of its tokens.
+    pooling: str | None = None
     # The metrics that the explained model was trained to raise with this explainer.
     guided: Sequence[str] = ()
 
@@ -53,8 +55,8 @@ class Explainer:
         return hasattr(self.method, "fit")
 
     @property
-    def is_random(self) -> bool:
-        return self.method is controls.random
+    def unfitted(self) -> Method:
+        return partial(self.method, **self.settings)
 
     def selected_on(self, metric: str) -> str | None:
         """The data on which it was tuned for this metric: "training", "validation" or "test"."""
@@ -62,69 +64,73 @@ class Explainer:
             return "training"
         return getattr(self.method, "selected_on", {}).get(metric)
 
+    def hook(self, name: str, *arguments: Any) -> Any:
+        """What one of a bundled method's optional functions returns, or None if it has none."""
+        function = getattr(self.method, name, None) if self.preset_name else None
+        return function and function(*arguments)
+
     def check(self, model: Model) -> None:
         """Refuse, before any work, a model that this explainer cannot explain."""
-        checks: list[Callable[[Model], str | None]] = [
-            lambda model: only_for(self.preset.kinds, model.kind)
-        ]
-        for need in self.preset.needs:
-            if need not in NEEDS:
-                raise unknown(f"need of {self.name}", need, NEEDS)
-            checks.append(NEEDS[need])
-        for check in checks:
-            if reason := check(model):
+        for need in set(self.preset.needs) - NEEDS.keys():
+            raise unknown(f"need of {self.name}", need, NEEDS)
+        reasons = (NEEDS[need](model) for need in self.preset.needs)
+        if reason := only_for(self.preset.kinds, model.kind) or next(filter(None, reasons), None):
+            raise UsageError(
+                f"{self.name} cannot explain {model.name} ({model.module.config.model_type}): "
+                f"{reason.rstrip('.')}. See what each explainer needs: xbench list explainers"
+            )
+        if self.preset_name and self.settings.get("removal") == "delete":
+            if not KINDS[model.kind].allows_deletion:
                 raise UsageError(
-                    f"{self.name} cannot explain {model.name} ({model.module.config.model_type}): "
-                    f"{reason.rstrip('.')}. See what each explainer needs: xbench list explainers"
+                    f"{self.name} deletes tokens, which would move the positions that are "
+                    "explained, such as an answer's span. Set removal=replace."
                 )
-        if self.preset.method and self.settings.get("removal") == "delete":
-            if model.kind == "span":
-                raise UsageError(
-                    f"{self.name} deletes tokens, which would move the answer's span. "
-                    "Set removal=replace."
-                )
-        elif self.preset.method and "baseline" in self.settings:
+        elif self.preset_name and "baseline" in self.settings:
             model.tokens.id_of(self.settings["baseline"])
 
 
-def resolve(source: Any, defaults: Mapping[str, Mapping[str, Any]] | None = None) -> Explainer:
+def resolve(source: Any, defaults: Mapping[str, Mapping[str, Any]] | None = None) -> ExplainerSpec:
     """`name[:key=value,...]`, where the name is a preset, an entry point, `file.py:function` or
     `module:function`; or the function or object itself. `defaults` are a protocol's, by name.
     """
+    if isinstance(source, ExplainerSpec):
+        return source
     if not isinstance(source, str):
-        name = getattr(source, "__name__", None) or type(source).__name__
-        return _users(name, source, {})
+        return _users(plugins.name_of(source), source, {})
     name, *rest = _SETTING.split(source.strip())
     typed = {key.replace("-", "_"): v.strip() for key, v in zip(rest[::2], rest[1::2], strict=True)}
-    settings = {**(defaults or {}).get(name.lower(), {}), **typed}
-    presets, plugins = catalogue.entries("explainers"), catalogue.plugins()
-    if name.lower() in presets:
-        return _bundled(source, load_preset(name.lower()), settings)
-    if name in plugins:
-        return _users(source, _import(plugins[name]), settings)
-    if name.partition(":")[0].lower() in presets:
-        raise UsageError(f"Cannot read the settings in '{source}'. Write them as in ig:steps=20")
-    if ":" in name:
-        return _users(source, _import(name), settings)
+    presets = catalogue.entries("explainers")
+    preset_name = re.split("[@:]", name.lower())[0]
+    if preset_name in presets:
+        if ":" in name:
+            raise UsageError(
+                f"Cannot read the settings in '{source}'. Write them as in ig:steps=20"
+            )
+        settings = {**(defaults or {}).get(preset_name, {}), **typed}
+        return _bundled(source, preset_name, load_preset(name.lower()), settings)
+    if location := plugins.location_of(name, "explainers"):
+        settings = {**(defaults or {}).get(name.lower(), {}), **typed}
+        return _users(source, plugins.load(location), settings)
     way_out = "See: xbench list explainers, or name a function as in my.py:saliency"
-    raise unknown("explainer", name, [*presets, *plugins], way_out)
+    raise unknown("explainer", name, [*presets, *plugins.installed("explainers")], way_out)
 
 
-def _bundled(name: str, preset: Preset, given: Mapping[str, Any]) -> Explainer:
-    method = _import(preset.method)
+def _bundled(
+    name: str, preset_name: str, preset: Preset, given: Mapping[str, Any]
+) -> ExplainerSpec:
+    method = plugins.load(preset.method)
     schema: Any = method if inspect.isclass(method) else _schema_of(method)
-    checked = _checked(schema, {**preset.settings, **given}, name)
+    checked = _checked(schema, {**preset.implied, **preset.settings, **given}, name)
     settings = checked.model_dump()
-    key = content_key(preset.method, preset.version, settings)
-    return Explainer(name, preset, checked if schema is method else method, settings, key)
+    keyed = {k: v for k, v in settings.items() if (k, v) not in preset.implied.items()}
+    files = checked.file_contents() if hasattr(checked, "file_contents") else ()
+    key = keys.bundled_method(preset.method_id or preset.method, preset.version, keyed, files)
+    method = checked if schema is method else method
+    return ExplainerSpec(name, preset, method, settings, key, preset_name)
 
 
-def _users(name: str, method: Any, given: Mapping[str, Any]) -> Explainer:
-    if inspect.isclass(method):
-        try:
-            method = method()
-        except TypeError as error:
-            raise UsageError(f"Cannot create {name}: {error}. Name an instance of it.") from error
+def _users(name: str, code: Any, given: Mapping[str, Any]) -> ExplainerSpec:
+    method = plugins.instance_of(code, name)
     if not callable(method) and not hasattr(method, "fit"):
         raise UsageError(f"{name} is not an explainer. Give a function of (model, batch).")
     settings = {key: _literal(value) for key, value in given.items()}
@@ -148,11 +154,10 @@ def _users(name: str, method: Any, given: Mapping[str, Any]) -> Explainer:
         signed=getattr(method, "signed", True),
         seeded=True,
     )
-    code = fingerprint(method)
-    if code is None:
+    if (source := fingerprint(method)) is None:
         note(f"The source of {name}, or a value it uses, cannot be read, so it always runs anew.")
-    key = code and content_key(code, str(getattr(method, "version", "")), repr(settings))
-    return Explainer(name, preset, method, settings, key)
+    key = source and keys.users_code(source, getattr(method, "version", ""), settings)
+    return ExplainerSpec(name, preset, method, settings, key)
 
 
 def _literal(value: Any) -> Any:
@@ -182,52 +187,3 @@ def _checked(schema: type[Settings], settings: Mapping[str, Any], name: str) -> 
     for key in settings.keys() - schema.model_fields.keys():
         raise unknown(f"setting of {name}", key, schema.model_fields)
     return validate(schema, settings, name)
-
-
-def _import(location: str) -> Any:
-    place, _, attribute = location.rpartition(":")
-    try:
-        module = _run_file(Path(place)) if place.endswith(".py") else _import_module(place)
-    except UsageError:
-        raise
-    except Exception as error:  # The user's module can raise anything.
-        raise UsageError(
-            f"Cannot import {place}: {type(error).__name__}: {first_line(error)}. "
-            "Check that it runs on its own."
-        ) from error
-    if not hasattr(module, attribute):
-        functions = [name for name, value in vars(module).items() if callable(value)]
-        raise unknown(f"function in {place}", attribute, functions)
-    return getattr(module, attribute)
-
-
-def _import_module(name: str) -> ModuleType:
-    if os.getcwd() not in sys.path:  # A console script, unlike `python -m`, leaves it out.
-        sys.path.append(os.getcwd())
-    return importlib.import_module(name)
-
-
-def _run_file(path: Path) -> ModuleType:
-    """Compiled afresh: cached bytecode would miss an edit that keeps the file's size and time."""
-    if not path.is_file():
-        raise UsageError(f"There is no file {path}. Check the explainer's path.")
-    path = path.resolve()
-    # As when Python runs a script. Another file's helpers must not pass for this one's.
-    sys.path[:] = [str(path.parent), *(entry for entry in sys.path if entry != str(path.parent))]
-    _forget_helpers(path.parent)
-    module = ModuleType(f"xbench_user_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    linecache.cache.pop(str(path), None)
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-    return module
-
-
-def _forget_helpers(folder: Path) -> None:
-    """Unload the modules that an earlier file imported from its folder, if this one has its own."""
-    others, own = _folders - {folder}, {entry.stem for entry in folder.iterdir()} - {"xbench"}
-    _folders.add(folder)
-    for name in [name for name in sys.modules if name.partition(".")[0] in own]:
-        file = Path(getattr(sys.modules[name], "__file__", None) or "")
-        if others.intersection(file.parents[: name.count(".") + 2]):
-            del sys.modules[name]

@@ -1,7 +1,8 @@
 """Explainers that switch tokens off and watch the output.
 
-Each subset is a 0/1 vector over the example's eligible tokens, which `Game` turns into a row for
-the engine. Captum chooses the subsets and fits the scores, except in KernelSHAP.
+Each subset is a 0/1 vector over the example's units, by default its eligible tokens, which `Game`
+turns into a row for the engine.
+Captum chooses the subsets and fits the scores, except in KernelSHAP.
 """
 
 from __future__ import annotations
@@ -10,23 +11,24 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
 from captum import attr
 from captum._utils.models.linear_model import SkLearnRidge
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
 from xbench.explainers.paired_shap import shapley_values
 from xbench.explainers.stopping import until_stable
 from xbench.models import Batch, Encoded, Model, Row
-from xbench.settings import Settings
+from xbench.models.batch import pad
+from xbench.models.units import Unit, Units
+from xbench.settings import Budget, Settings
 from xbench.training.loop import seeded
 
-Output = Literal["logit", "probability"]
-Removal = Literal["replace", "delete"]
+Scale = Literal["logit", "probability"]
 
 _LIME_KERNEL_WIDTH = 0.25
 # Subsets per call of the engine, which bounds the memory of a long text's masks.
@@ -35,29 +37,32 @@ _SUBSETS_AT_ONCE = 512
 
 @dataclass(frozen=True)
 class Game:
-    """The target's output as a function of which eligible tokens are present."""
+    """The target's output as a function of which units are present."""
 
     model: Model
-    item: Encoded
+    units: Units
     # What stands in for an absent token. None deletes it.
     baseline: str | None
-    output: Output
+    output: Scale
 
     @property
     def n(self) -> int:
-        return int(self.item.eligible.sum())
+        return len(self.units)
+
+    @property
+    def item(self) -> Encoded:
+        return self.units.item
 
     @property
     def everyone(self) -> Tensor:
         return torch.ones(1, self.n)
 
     def __call__(self, present: Tensor) -> Tensor:
-        """[subset, token] to [subset]."""
+        """[subset, unit] to [subset]."""
         return torch.from_numpy(self.values(self.rows(present)))
 
     def rows(self, present: Tensor) -> list[Row]:
-        absent = np.zeros((len(present), len(self.item)), dtype=bool)
-        absent[:, self.item.eligible] = present.numpy() == 0
+        absent = (present.numpy() == 0)[:, self.units.of_token] & self.item.eligible
         if self.baseline is None:
             return [self.model.tokens.readable(self.item.row.without(gone)) for gone in absent]
         token_id = self.model.tokens.id_of(self.baseline)
@@ -72,16 +77,17 @@ class Game:
 class Surrogate(Settings):
     """A linear model of a `Game`, fitted on sampled subsets."""
 
-    samples: PositiveInt | Literal["auto"]
-    per_token: PositiveInt
+    samples: Budget | Literal["auto"]
+    per_token: Annotated[int, Field(gt=0, le=10_000)]
     tolerance: NonNegativeFloat
-    removal: Removal
+    removal: Literal["replace", "delete"]
     baseline: str
-    output: Output
+    output: Scale
+    unit: Unit
 
     def __call__(self, model: Model, batch: Batch, /, **_settings: Any) -> Tensor:
         baseline = self.baseline if self.removal == "replace" else None
-        return _each_example(self._explain, model, batch, baseline, self.output)
+        return _each_example(self._explain, _games(model, batch, self.unit, baseline, self.output))
 
     def estimate(self, game: Game, samples: int) -> Tensor:
         raise NotImplementedError
@@ -122,24 +128,22 @@ class KernelShap(Surrogate):
 
 
 def shapley_sampling(
-    model: Model, batch: Batch, *, samples: PositiveInt, baseline: str, output: Output
+    model: Model, batch: Batch, *, samples: Budget, baseline: str, output: Scale, unit: Unit
 ) -> Tensor:
     """Mean marginal contributions over `samples` permutations, each of which costs n rows."""
 
     def explain(game: Game) -> Tensor:
         return _attribute(attr.ShapleyValueSampling(game), game, n_samples=samples)
 
-    return _each_example(explain, model, batch, baseline, output)
+    return _each_example(explain, _games(model, batch, unit, baseline, output))
 
 
-def occlusion(model: Model, batch: Batch, *, baseline: str, output: Output) -> Tensor:
-    """The output's drop when one token is replaced."""
+def occlusion(model: Model, batch: Batch, *, baseline: str, output: Scale, unit: Unit) -> Tensor:
+    """The output's drop when one unit is replaced."""
     # Asked for together first, since one short text's rows are too few to fill a batch.
-    games = [Game(model, item, baseline, output) for item in batch.inputs]
+    games = _games(model, batch, unit, baseline, output)
     games[0].values([row for g in games for row in g.rows(1 - torch.eye(g.n + 1)[:, 1:])])
-    return _each_example(
-        lambda game: _attribute(attr.FeatureAblation(game), game), model, batch, baseline, output
-    )
+    return _each_example(lambda game: _attribute(attr.FeatureAblation(game), game), games)
 
 
 def sequential_integrated_gradients(model: Model, batch: Batch, *, baseline: str) -> Tensor:
@@ -148,21 +152,19 @@ def sequential_integrated_gradients(model: Model, batch: Batch, *, baseline: str
     Only token i moves along its path, so its integral, summed over dimensions, is exactly the
     logit's change between the path's ends: n + 1 forward rows in place of 50 n gradients.
     """
-    return occlusion(model, batch, baseline=baseline, output="logit")
+    return occlusion(model, batch, baseline=baseline, output="logit", unit="token")
 
 
-def _each_example(
-    explain: Callable[[Game], Tensor],
-    model: Model,
-    batch: Batch,
-    baseline: str | None,
-    output: Output,
-) -> Tensor:
-    scores = torch.zeros(batch.input_ids.shape, dtype=torch.float64)
-    for index, item in enumerate(batch.inputs):
-        own = explain(Game(model, item, baseline, output))
-        scores[index, np.flatnonzero(item.eligible)] = own.flatten().double()
-    return scores
+def _games(
+    model: Model, batch: Batch, unit: Unit, baseline: str | None, output: Scale
+) -> list[Game]:
+    return [Game(model, Units(item, unit), baseline, output) for item in batch.inputs]
+
+
+def _each_example(explain: Callable[[Game], Tensor], games: Sequence[Game]) -> Tensor:
+    """A unit's score is shared equally among its tokens."""
+    scores = [game.units.spread(explain(game).flatten().double().numpy()) for game in games]
+    return pad(scores, torch.device("cpu"))
 
 
 def _attribute(method: Any, game: Game, **options: Any) -> Tensor:

@@ -2,28 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from xbench.models.batch import Encoded
 
-Outcome = TypeVar("Outcome")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One example with one explainer's scores. `item.target` is the class explained."""
+    """One example with one explainer's scores, which is what a metric is given.
+
+    Attributes:
+        item: The example as the model reads it. `item.example` has its `text` and `label`,
+            `item.row.ids` its token ids, `item.eligible` is False for special tokens, a prompt and
+            a question, and `item.target` is the class explained.
+        scores: The explainer's scores, [token], special tokens included.
+        predicted: The class that the model predicts.
+        gold: The right class, or None if the example has no label.
+        rationale: Which tokens people marked, [token], or None if nobody did.
+        layers: The explainer's scores at each layer, [layer, token], if it has them.
+        limits: For NAOPC, the least and greatest AOPC of any ordering, or why they are unknown.
+    """
 
     item: Encoded
-    scores: np.ndarray  # [token]
+    scores: np.ndarray
     predicted: int
     gold: int | None = None
-    rationale: np.ndarray | None = None  # [token], boolean
-    layers: np.ndarray | None = None  # [layer, token]
-    # The least and greatest AOPC of any ordering, or why they were not searched for.
+    rationale: np.ndarray | None = None
+    layers: np.ndarray | None = None
     limits: tuple[float, float] | str = "the limits were not computed"
 
     @property
@@ -36,24 +47,50 @@ class Case:
 
 @dataclass(frozen=True)
 class Score:
-    """A value, or the reason why there is none."""
+    """A metric's value on one example, or the reason why there is none.
+
+    Attributes:
+        value: The score, or None if it is undefined.
+        reason: Why it is undefined. Tables count the examples for each reason.
+        group: Names examples that were scored together, which intervals resample together.
+        reducer: How values become one figure. Only bundled metrics use another than the mean.
+        parts: What such a reducer pools over examples.
+        curve: The (x, y) points behind the value, such as fractions and their drops.
+    """
 
     value: float | None
     reason: str | None = None
-    # Examples scored together, such as a SeqPG pair.
     group: str | None = None
     reducer: str = "mean"
-    # What a reducer other than the mean pools over examples.
     parts: tuple[float, ...] | None = None
-    # (x, y) points behind the value: a fraction and its drop, or a layer and its AUC.
     curve: tuple[tuple[float, float], ...] = ()
 
 
+@dataclass(frozen=True)
+class Perturbed:
+    """What a user's metric returns if it needs the model's output on perturbed inputs.
+
+    Attributes:
+        removed: For each input, the tokens to take out, as a mask or as positions. The protocol
+            says whether they are deleted or masked. Tokens that are not eligible always stay.
+        score: Gives the number or the `Score`, from the watched probability on the intact input
+            and an array with that on each perturbed one.
+
+    Example:
+        >>> def top_token_drop(case, protocol):
+        ...     top = np.where(case.item.eligible, case.scores, -np.inf).argmax()
+        ...     return Perturbed([[top]], lambda intact, perturbed: intact - perturbed[0])
+    """
+
+    removed: Sequence[Any]
+    score: Callable[[float, np.ndarray], float | Score]
+
+
 class Undefined(Exception):
-    """The formula has no value here. The message is stored as the reason."""
+    """Raise it where a metric's formula has no value. The message is stored as the reason."""
 
 
-def attempt(function: Callable[..., Outcome], *arguments: object) -> Outcome | Score:
+def attempt(function: Callable[..., T], *arguments: object) -> T | Score:
     """The function's result, or an undefined score that carries its reason."""
     try:
         return function(*arguments)

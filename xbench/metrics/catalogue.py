@@ -1,213 +1,207 @@
-"""Every metric, with its direction and what it is computed from. Imports nothing heavy."""
+"""Every bundled metric, by name. A new one is a function and an entry here."""
 
 from __future__ import annotations
 
-import importlib
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import replace
+from functools import partial
 
+from xbench import plugins
 from xbench.errors import unknown
-from xbench.kinds import KINDS, Kind
+from xbench.identity.keys import SCORING_VERSION as SCORING_VERSION
+from xbench.metrics.metric import Metric as Metric
 
-# Raise it whenever a metric's value changes, so that stored scores are not served.
-SCORING_VERSION = 1
+_WITH_CLASSES = ("classifier", "prompted")
+_ERASURE = ("ranking", "removal")
+_REMOVED = "share of the input removed", "drop in probability"
+_KEPT = "share of the input kept", "drop in probability"
 
-Unit = Literal[
-    "perturbation",  # (model, case, protocol) -> Plan
-    "example",  # (case, protocol) -> Score
-    "model",  # (model, cases) -> [Score], the same for every explainer
-    "pair",  # SeqPG's two-segment inputs
-    "batch",  # a fixed partition of the examples
-    "students",  # models trained on the task's fitting data
-    "counts",  # pooled over all examples
-]
-
-
-@dataclass(frozen=True)
-class Metric:
-    description: str
-    # `module:function` inside xbench.metrics.
-    location: str
-    unit: Unit
-    # None for a metric that only describes.
-    higher_is_better: bool | None
-    needs: Literal["labels", "rationales", "limits"] | None = None
-    # Metrics that are computed whenever this one is, to compare it with.
-    controls: tuple[str, ...] = ()
-    kinds: tuple[Kind, ...] = KINDS
-    # False for a score of the model or the task, which is filed under every explainer.
-    of_explanations: bool = True
-    # The metric that gives this one's exact mean over all rankings, which `random` is then given.
-    expectation: str | None = None
-
-    @property
-    def function(self) -> Any:
-        module, name = self.location.split(":")
-        return getattr(importlib.import_module(f"xbench.metrics.{module}"), name)
-
-
-def _faithfulness(name: str, description: str, higher_is_better: bool) -> dict[str, Metric]:
-    return {name: Metric(description, f"faithfulness:{name}", "perturbation", higher_is_better)}
-
-
-def _naopc(name: str, description: str, higher_is_better: bool) -> dict[str, Metric]:
-    return {name: Metric(description, f"naopc:{name}", "perturbation", higher_is_better, "limits")}
-
-
-def _plausibility(name: str, description: str) -> dict[str, Metric]:
-    return {name: Metric(description, f"plausibility:{name}", "example", True, "rationales")}
-
-
-def _of_model(
-    description: str,
-    location: str,
-    unit: Unit,
-    higher_is_better: bool,
-    kinds: tuple[Kind, ...] = KINDS,
-    **others: Any,
-) -> Metric:
-    return Metric(
-        description, location, unit, higher_is_better, kinds=kinds, of_explanations=False, **others
-    )
-
-
-_WITH_CLASSES: tuple[Kind, ...] = ("classifier", "prompted")
-_TEACHERS: tuple[Kind, ...] = (*_WITH_CLASSES, "span")
+_erasure = partial(Metric, unit="perturbation", higher_is_better=True)
+_naopc = partial(Metric, unit="perturbation", needs="limits", sections=("naopc", "search"))
+_plausibility = partial(
+    Metric, unit="example", higher_is_better=True, needs="rationales", sections=("plausibility",)
+)
+_spread = partial(Metric, unit="example", higher_is_better=None, sections=("ranking",))
+_consistency = partial(Metric, unit="batch", sections=("consistency",))
+_students = partial(
+    Metric, unit="students", kinds=(*_WITH_CLASSES, "span"), sections=("simulatability", "ranking")
+)
+_of_model = partial(Metric, of_explanations=False, role="model")
+_of_labels = partial(_of_model, higher_is_better=True, needs="labels")
+_of_text = partial(_of_model, unit="model", higher_is_better=False, kinds=("next-token",))
 
 METRICS = {
-    **_faithfulness("comprehensiveness", "Drop in probability without the top tokens.", True),
-    **_faithfulness("sufficiency", "Drop in probability with only the top tokens.", False),
-    **_faithfulness("aopc_comprehensiveness", "Comprehensiveness over several sizes.", True),
-    **_faithfulness("aopc_sufficiency", "Sufficiency over several sizes.", False),
-    **_faithfulness("log_odds", "Change in log-probability with the top tokens masked.", False),
-    **_faithfulness("normalised_comprehensiveness", "Scaled by the empty input's drop.", True),
-    **_faithfulness("normalised_sufficiency", "Scaled likewise, and reversed.", True),
-    **_naopc("naopc_comprehensiveness", "AOPC between the worst and best ordering's.", True),
-    **_naopc("naopc_sufficiency", "The same, masking the lowest scores first.", False),
-    **_faithfulness("tau_loo", "Rank correlation with leave-one-out drops.", True),
+    "comprehensiveness": _erasure(
+        "Drop in probability without the top tokens.",
+        "faithfulness:comprehensiveness",
+        sections=(*_ERASURE, "point"),
+        axes=_REMOVED,
+    ),
+    "sufficiency": _erasure(
+        "Drop in probability with only the top tokens.",
+        "faithfulness:sufficiency",
+        higher_is_better=False,
+        sections=(*_ERASURE, "point"),
+        axes=_KEPT,
+    ),
+    "aopc_comprehensiveness": _erasure(
+        "Comprehensiveness, averaged over several numbers of top tokens.",
+        "faithfulness:aopc_comprehensiveness",
+        sections=(*_ERASURE, "aopc"),
+        axes=_REMOVED,
+    ),
+    "aopc_sufficiency": _erasure(
+        "Sufficiency, averaged over several numbers of top tokens.",
+        "faithfulness:aopc_sufficiency",
+        higher_is_better=False,
+        sections=(*_ERASURE, "aopc"),
+        axes=_KEPT,
+    ),
+    "log_odds": _erasure(
+        "Change in log-probability with the top tokens masked.",
+        "faithfulness:log_odds",
+        higher_is_better=False,
+        needs="probabilities",
+        sections=(*_ERASURE, "log_odds"),
+        axes=("share of the input removed", "change in log-probability"),
+    ),
+    "normalised_comprehensiveness": _erasure(
+        "Comprehensiveness as a share of the drop on an empty input.",
+        "faithfulness:normalised_comprehensiveness",
+        sections=(*_ERASURE, "normalised"),
+        axes=_REMOVED,
+    ),
+    "normalised_sufficiency": _erasure(
+        "One less sufficiency's share of the drop on an empty input.",
+        "faithfulness:normalised_sufficiency",
+        sections=(*_ERASURE, "normalised"),
+        axes=_KEPT,
+    ),
+    "naopc_comprehensiveness": _naopc(
+        "Where the AOPC lies between those of the worst and the best ordering.",
+        "naopc:naopc_comprehensiveness",
+        higher_is_better=True,
+    ),
+    "naopc_sufficiency": _naopc(
+        "The same, when the lowest scores are masked first.",
+        "naopc:naopc_sufficiency",
+        higher_is_better=False,
+    ),
+    "tau_loo": _erasure(
+        "Rank correlation with the drops from removing one token at a time.",
+        "faithfulness:tau_loo",
+        sections=_ERASURE,
+    ),
     "seqpg": Metric(
-        "Share of positive score in the right one of two texts.",
+        "Share of the positive score that falls in the right one of two joined texts.",
         "seqpg:share",
         "pair",
-        True,
-        "labels",
+        higher_is_better=True,
+        needs="labels",
         kinds=("classifier",),
+        sections=("seqpg",),
     ),
-    "mrr": Metric(
+    "mrr": _plausibility(
         "Reciprocal of the best rank of any evidence token.",
         "mrr:mrr",
-        "example",
-        True,
-        "rationales",
         controls=("mrr_random",),
         expectation="mrr_random",
+        sections=("plausibility", "mrr"),
     ),
-    "mrr_random": Metric(
-        "The exact mean MRR of a random ranking: the floor.",
+    "mrr_random": _plausibility(
+        "The exact mean MRR of a random ranking, which is MRR's floor.",
         "mrr:random_floor",
-        "example",
-        None,
-        "rationales",
+        higher_is_better=None,
         of_explanations=False,
+        role="control",
+        sections=("plausibility", "mrr"),
     ),
-    **_plausibility("plausibility_auc", "ROC AUC against the rationale."),
-    **_plausibility("plausibility_ap", "Average precision against the rationale."),
-    **_plausibility("plausibility_auprc", "Trapezoidal area under the precision-recall curve."),
-    **_plausibility("recall_at_k", "Marked share of the top k, with k the rationale's size."),
-    **_plausibility("token_f1", "F1 of the top tokens against the rationale."),
-    **_plausibility("token_iou", "Their intersection over union."),
-    **_plausibility("iou_f1", "F1 over spans that overlap a marked span by half."),
-    "consistency": Metric(
+    "plausibility_auc": _plausibility(
+        "ROC AUC against the rationale.",
+        "plausibility:plausibility_auc",
+        axes=("layer", "AUC against the rationale"),
+    ),
+    "plausibility_ap": _plausibility(
+        "Average precision against the rationale.", "plausibility:plausibility_ap"
+    ),
+    "plausibility_auprc": _plausibility(
+        "Trapezoidal area under the precision-recall curve.", "plausibility:plausibility_auprc"
+    ),
+    "recall_at_k": _plausibility(
+        "Marked share of the top k tokens, with k the rationale's size.", "plausibility:recall_at_k"
+    ),
+    "token_f1": _plausibility(
+        "F1 of the top tokens against the rationale.", "plausibility:token_f1"
+    ),
+    "token_iou": _plausibility(
+        "Intersection over union of the top tokens and the rationale.", "plausibility:token_iou"
+    ),
+    "iou_f1": _plausibility(
+        "F1 over spans that overlap a marked span by half.", "plausibility:iou_f1"
+    ),
+    "consistency": _consistency(
         "Whether inputs with similar states get similar explanations.",
         "consistency:consistency",
-        "batch",
-        True,
+        higher_is_better=True,
         controls=("consistency_uniform",),
     ),
-    "consistency_uniform": Metric(
-        "The consistency of equal scores: what word overlap alone earns.",
+    "consistency_uniform": _consistency(
+        "The consistency of equal scores, which word overlap alone earns.",
         "consistency:uniform_control",
-        "batch",
-        None,
+        higher_is_better=None,
+        role="control",
     ),
-    "simulatability": Metric(
+    "simulatability": _students(
         "How often a student taught with the explanations agrees with the model.",
-        "simulatability:agreement",
-        "students",
-        True,
+        "simulatability:with_explanations",
+        higher_is_better=True,
         controls=("simulatability_none", "simulatability_random"),
-        kinds=_TEACHERS,
     ),
-    "simulatability_none": Metric(
+    "simulatability_none": _students(
         "The same for students taught without explanations.",
-        "simulatability:agreement",
-        "students",
-        None,
-        kinds=_TEACHERS,
+        "simulatability:with_none",
+        higher_is_better=None,
+        role="control",
     ),
-    "simulatability_random": Metric(
-        "The same for students taught with random ones.",
-        "simulatability:agreement",
-        "students",
-        None,
-        kinds=_TEACHERS,
+    "simulatability_random": _students(
+        "The same for students taught with random explanations.",
+        "simulatability:with_random",
+        higher_is_better=None,
+        role="control",
     ),
-    "important_token_aopc": Metric(
-        "Mean share of tokens above each of nine thresholds.",
-        "spread:important_token_aopc",
-        "example",
-        None,
+    "important_token_aopc": _spread(
+        "Mean share of tokens above each of nine thresholds.", "spread:important_token_aopc"
     ),
-    "entropy": Metric("How spread out the scores are, in nats.", "spread:entropy", "example", None),
-    "accuracy": _of_model(
-        "The model's accuracy.", "task_scores:accuracy", "example", True, needs="labels"
+    "entropy": _spread("How spread out the scores are, in nats.", "spread:entropy"),
+    "accuracy": _of_labels(
+        "The model's accuracy.", "task_scores:accuracy", "example", needs="classes", always=True
     ),
-    "macro_f1": _of_model(
-        "The model's macro-F1.",
-        "task_scores:macro_f1",
-        "counts",
-        True,
-        _WITH_CLASSES,
-        needs="labels",
+    "macro_f1": _of_labels(
+        "The model's macro-F1.", "task_scores:macro_f1", "counts", kinds=_WITH_CLASSES
     ),
-    "probability_gap": _of_model(
-        "The model's P(target) less P(foil).",
+    "probability_gap": _of_labels(
+        "The model's probability of the target, less that of the foil.",
         "language:probability_gap",
         "model",
-        True,
-        ("next-token",),
-        needs="labels",
+        kinds=("next-token",),
+        always=True,
     ),
-    "perplexity": _of_model(
-        "The model's perplexity on the texts.",
-        "language:perplexity",
-        "model",
-        False,
-        ("next-token",),
-        controls=("loss",),
+    "perplexity": _of_text(
+        "The model's perplexity on the texts.", "language:perplexity", controls=("loss",)
     ),
-    "loss": _of_model(
-        "Its logarithm: the mean loss per token, in nats.",
-        "language:loss",
-        "model",
-        False,
-        ("next-token",),
-    ),
-    "exact_match": _of_model(
+    "loss": _of_text("The model's mean loss per token, in nats.", "language:loss"),
+    "exact_match": _of_labels(
         "Whether the model's answer is a gold one.",
         "answers:exact_match",
         "example",
-        True,
-        ("span",),
-        needs="labels",
+        kinds=("span",),
+        always=True,
     ),
-    "f1": _of_model(
-        "The F1 of its words against the best gold answer.",
+    "f1": _of_labels(
+        "The F1 of the answer's words against the best gold answer.",
         "answers:f1",
         "example",
-        True,
-        ("span",),
-        needs="labels",
+        kinds=("span",),
+        always=True,
     ),
 }
 
@@ -220,12 +214,19 @@ ALIASES = {
 
 
 def spelt_out(typed: str) -> str:
+    """A bundled metric's full name. Any other name stays as it was typed."""
     name = typed.strip().lower().replace("-", "_")
-    return ALIASES.get(name, name)
+    return ALIASES.get(name, name if name in METRICS else typed.strip())
 
 
 def metric_name(typed: str) -> str:
+    """The same, if it is bundled or says where a user's metric is. No code is imported."""
     name = spelt_out(typed)
-    if name not in METRICS:
-        raise unknown("metric", typed, METRICS, "See: xbench list metrics")
+    if name not in METRICS and not plugins.location_of(name, "metrics"):
+        way_out = "See: xbench list metrics, or name a function as in my.py:peak_share"
+        raise unknown("metric", typed, [*METRICS, *plugins.installed("metrics")], way_out)
     return name
+
+
+def bundled_metric(name: str) -> Metric:
+    return replace(METRICS[name], name=name)

@@ -12,7 +12,6 @@ from xbench.metrics.erasure import Eraser, aggregate, evaluate, steps, watched_c
 from xbench.metrics.protocol import Protocol
 from xbench.metrics.search import best_ordering
 from xbench.models import Model
-from xbench.models.batch import NOWHERE
 
 # Each metric's curve in the protocol, and whether it keeps the top set or removes it.
 SEARCHABLE = {
@@ -27,9 +26,9 @@ SEARCHABLE = {
 def ceiling(model: Model, case: Case, protocol: Protocol, metric: str) -> Score:
     """The metric's value for the best ranking found. Past the exact search, one may be better."""
     curve_name, keeps = SEARCHABLE[metric]
-    curve, removal = getattr(protocol, curve_name), protocol.removal
-    if metric == "log_odds":
-        removal = removal.model_copy(update={"method": "replace"})
+    curve, removal, read = getattr(protocol, curve_name), protocol.removal, model.engine.watched
+    if curve_name == "log_odds":
+        removal, read = removal.model_copy(update={"method": "replace"}), model.engine.log_probs
     eraser = Eraser(model, case.item, protocol.ranking, removal)
     n, watched = len(eraser.units), watched_class(model, case, protocol)
 
@@ -41,8 +40,7 @@ def ceiling(model: Model, case: Case, protocol: Protocol, metric: str) -> Score:
 
     def gains(sets: list[np.ndarray]) -> np.ndarray:
         rows = [eraser.only(units) if keeps else eraser.without(units) for units in sets]
-        log_p = model.engine.log_probs(rows)[:, watched]
-        return (1 if keeps else -1) * (log_p if metric == "log_odds" else np.exp(log_p))
+        return (1 if keeps else -1) * read(rows)[:, watched]
 
     found = best_ordering(n, weights[1:].tolist(), gains, protocol.search).units
     # Scored by the ordinary path, so that the ceiling is a value that a ranking really attains.
@@ -52,9 +50,6 @@ def ceiling(model: Model, case: Case, protocol: Protocol, metric: str) -> Score:
 
 def _scores_for(order: tuple[int, ...], eraser: Eraser, protocol: Protocol) -> np.ndarray:
     """Positive token scores that rank `order` first."""
-    of_token = eraser.units.of_token
     unit_scores = np.ones(len(eraser.units))
     unit_scores[list(order)] += np.arange(len(order), 0, -1)
-    if protocol.ranking.pooling == "sum":
-        unit_scores /= np.bincount(of_token[of_token != NOWHERE])
-    return np.where(of_token == NOWHERE, 0.0, unit_scores[of_token])
+    return eraser.units.spread(unit_scores, protocol.ranking.pooling)

@@ -9,7 +9,7 @@ import numpy as np
 
 from xbench.metrics.case import Case, Score, Undefined, attempt
 from xbench.metrics.protocol import Curve, Protocol, Ranking, Removal
-from xbench.metrics.units import Units, set_size
+from xbench.metrics.ranking import RankedUnits, set_size
 from xbench.models import Encoded, Model, Row
 
 
@@ -17,7 +17,7 @@ class Eraser:
     """Takes units out of one input."""
 
     def __init__(self, model: Model, item: Encoded, ranking: Ranking, removal: Removal) -> None:
-        self.units = Units(item, ranking)
+        self.units = RankedUnits(item, ranking)
         self._tokens = model.tokens
         self._removal = removal
         # Tokenising again loses the types, and a drop must not include the effect of that.
@@ -29,13 +29,14 @@ class Eraser:
         self._outer[1:-1] = False
 
     def without(self, units: np.ndarray) -> Row:
-        return self._remove(self.units.tokens(units))
+        return self.without_tokens(self.units.tokens(units))
 
     def only(self, units: np.ndarray) -> Row:
         others = ~self.units.tokens(units)
-        return self._remove(others & self.units.removable if self._removal.keep_special else others)
+        keeps_special = self._removal.keep_special
+        return self.without_tokens(others & self.units.removable if keeps_special else others)
 
-    def _remove(self, tokens: np.ndarray) -> Row:
+    def without_tokens(self, tokens: np.ndarray) -> Row:
         row, dropped = self.intact, tokens
         if self._removal.method == "replace":
             row = row.replacing(tokens, self._tokens.id_of(self._removal.token))
@@ -48,28 +49,28 @@ class Eraser:
 
 
 @dataclass(frozen=True)
-class Step:
+class TopSet:
     fraction: float
     units: np.ndarray
 
 
-def steps(ranked: np.ndarray, n: int, curve: Curve) -> list[Step]:
+def steps(ranked: np.ndarray, n: int, curve: Curve) -> list[TopSet]:
     """The top set at each of the curve's fractions."""
     if curve.fractions == "rationale":
         raise Undefined("the protocol sizes this by the task's rationales, and it has none")
-    chosen: list[Step] = []
+    chosen: list[TopSet] = []
     for fraction in curve.fractions:
         units = ranked[: set_size(fraction, n, curve)]
         empty = len(units) == 0 and curve.empty_set == "skip"
         repeated = chosen and len(chosen[-1].units) == len(units) and curve.repeats == "skip"
         if not (empty or repeated):
-            chosen.append(Step(fraction, units))
+            chosen.append(TopSet(fraction, units))
     if not chosen and curve.no_steps == "undefined":
         raise Undefined("no step selects a token")
     return chosen
 
 
-def aggregate(chosen: Sequence[Step], values: np.ndarray, curve: Curve, worst: float) -> Score:
+def aggregate(chosen: Sequence[TopSet], values: np.ndarray, curve: Curve, worst: float) -> Score:
     """One number from the value at each step."""
     if not chosen:
         return Score(worst)
@@ -86,39 +87,41 @@ def aggregate(chosen: Sequence[Step], values: np.ndarray, curve: Curve, worst: f
 
 @dataclass(frozen=True)
 class Plan:
-    """The rows that a metric needs, and its value as a function of their log-probabilities."""
+    """The rows that a metric needs, and its value as a function of the model's outputs on them.
+
+    `score` gets the watched class's log-probabilities or, without `log_scale`, the watched values
+    themselves. Those are probabilities for every kind of model that has them.
+    """
 
     rows: list[Row]
     score: Callable[[np.ndarray], Score]
+    log_scale: bool = True
 
 
 Planner = Callable[[Model, Case, Protocol], Plan]
 
 
 def watched_class(model: Model, case: Case, protocol: Protocol) -> int:
-    predicted = protocol.probability == "predicted" and model.n_outputs > 1
+    predicted = protocol.probability == "predicted" and model.target.has_choice
     return case.predicted if predicted else case.item.target
 
 
 def evaluate(
     model: Model, requests: Sequence[tuple[Planner, Case]], protocol: Protocol
 ) -> list[Score]:
-    """Score every request with one call of the engine, which runs each distinct row once."""
+    """Score every request. The engine gets all their rows at once, and runs each distinct one."""
     protocol = protocol.for_kind(model.kind)
     plans = [attempt(planner, model, case, protocol) for planner, case in requests]
-    rows = [row for plan in plans if isinstance(plan, Plan) for row in plan.rows]
-    log_probs = model.engine.log_probs(rows)
-    scores, start = [], 0
-    for plan, (_, case) in zip(plans, requests, strict=True):
-        if isinstance(plan, Plan):
-            own = log_probs[start : start + len(plan.rows), watched_class(model, case, protocol)]
-            start += len(plan.rows)
-            plan = attempt(_finite_score, plan, own)
-        scores.append(plan)
-    return scores
+    model.engine.logits([row for plan in plans if isinstance(plan, Plan) for row in plan.rows])
 
+    def score(plan: Plan, case: Case) -> Score:
+        read = model.engine.log_probs if plan.log_scale else model.engine.watched
+        values = read(plan.rows)[:, watched_class(model, case, protocol)]
+        if not np.isfinite(values).all():
+            raise Undefined("the model's output on a perturbed input is not finite")
+        return plan.score(values)
 
-def _finite_score(plan: Plan, log_probs: np.ndarray) -> Score:
-    if not np.isfinite(log_probs).all():
-        raise Undefined("the model's output on a perturbed input is not finite")
-    return plan.score(log_probs)
+    return [
+        attempt(score, plan, case) if isinstance(plan, Plan) else plan
+        for plan, (_, case) in zip(plans, requests, strict=True)
+    ]

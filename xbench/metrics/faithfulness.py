@@ -74,21 +74,22 @@ def tau_loo(model: Model, case: Case, protocol: Protocol) -> Plan:
     if np.ptp(scores) == 0:
         raise Undefined("the scores are constant")
 
-    def score(log_p: np.ndarray) -> Score:
-        drops = _drop(log_p)
+    def score(watched: np.ndarray) -> Score:
+        drops = _drop(watched)
         if np.ptp(drops) == 0:
             raise Undefined("every removal has the same effect")
         return Score(float(kendalltau(scores, drops).statistic))
 
-    return Plan([eraser.intact, *(eraser.without(np.array([unit])) for unit in units)], score)
+    rows = [eraser.without(np.array([unit])) for unit in units]
+    return Plan([eraser.intact, *rows], score, log_scale=False)
 
 
 def _eraser(model: Model, case: Case, protocol: Protocol) -> Eraser:
     return Eraser(model, case.item, protocol.ranking, protocol.removal)
 
 
-def _drop(log_p: np.ndarray) -> np.ndarray:
-    return np.exp(log_p[0]) - np.exp(log_p[1:])
+def _drop(watched: np.ndarray) -> np.ndarray:
+    return watched[0] - watched[1:]
 
 
 def _drops(
@@ -97,7 +98,8 @@ def _drops(
     chosen = steps(eraser.units.ranked(case.scores), len(eraser.units), curve)
     return Plan(
         [eraser.intact, *(perturb(step.units) for step in chosen)],
-        lambda log_p: aggregate(chosen, _drop(log_p), curve, worst),
+        lambda watched: aggregate(chosen, _drop(watched), curve, worst),
+        log_scale=False,
     )
 
 
@@ -117,8 +119,8 @@ def _normalised(
         kept = eraser.only(units)
         return kept.replacing(np.ones(len(kept), dtype=bool), ZERO)
 
-    def score(log_p: np.ndarray) -> Score:
-        drop, null = np.split(np.maximum(0, _drop(log_p)), 2)
+    def score(watched: np.ndarray) -> Score:
+        drop, null = np.split(np.maximum(0, _drop(watched)), 2)
         with np.errstate(divide="ignore", invalid="ignore"):
             values = ratio(drop, null)
         if (null < rules.undefined_below).any() or not np.isfinite(values).all():
@@ -126,4 +128,5 @@ def _normalised(
         return aggregate(chosen, values.clip(0, 1), rules.curve, worst=0.0)
 
     perturbed = [perturb(step.units) for step in chosen]
-    return Plan([eraser.intact, *perturbed, *(empty_input(step.units) for step in chosen)], score)
+    empty = [empty_input(step.units) for step in chosen]
+    return Plan([eraser.intact, *perturbed, *empty], score, log_scale=False)

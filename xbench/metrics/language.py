@@ -7,10 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from xbench.metrics.case import Case, Score
-from xbench.models.next_token import NextToken
+from xbench.models import Model
+from xbench.models.targets.next_token import NextToken
 
 
-def probability_gap(model: NextToken, cases: Sequence[Case]) -> list[Score]:
+def probability_gap(model: Model, cases: Sequence[Case]) -> list[Score]:
     """P(target) - P(foil), among the whole vocabulary."""
     gaps = model.engine.target_probabilities([case.item.row for case in cases], 0)
 
@@ -21,9 +22,12 @@ def probability_gap(model: NextToken, cases: Sequence[Case]) -> list[Score]:
     return list(map(score, cases, gaps.tolist()))
 
 
-def loss(model: NextToken, cases: Sequence[Case]) -> list[Score]:
+def loss(model: Model, cases: Sequence[Case]) -> list[Score]:
     """The mean of -ln P over each text's tokens after its first. Pooled by token, not by text."""
-    totals = model.engine.text_losses([case.item.row for case in cases]).tolist()
+    assert isinstance(model.target, NextToken)
+    totals = map(
+        float, model.engine.read([case.item.row for case in cases], model.target.text_loss)
+    )
     counts = [len(case.item) - 1 for case in cases]
     return [
         Score(total / count, reducer="ratio", parts=(total, count))
@@ -33,7 +37,7 @@ def loss(model: NextToken, cases: Sequence[Case]) -> list[Score]:
     ]
 
 
-def perplexity(model: NextToken, cases: Sequence[Case]) -> list[Score]:
+def perplexity(model: Model, cases: Sequence[Case]) -> list[Score]:
     return [
         one if one.value is None else Score(np.exp(one.value), reducer="exp_ratio", parts=one.parts)
         for one in loss(model, cases)

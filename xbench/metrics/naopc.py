@@ -29,7 +29,7 @@ def limits(model: Model, case: Case, protocol: Protocol) -> Limits:
 
     def drops(sets: list[np.ndarray]) -> np.ndarray:
         rows = [eraser.intact, *map(eraser.without, sets)]
-        p = np.exp(model.engine.log_probs(rows)[:, watched])
+        p = model.engine.watched(rows)[:, watched]
         return p[0] - p[1:]
 
     upper = best_ordering(n, [1 / n] * n, drops, protocol.search).total
@@ -58,9 +58,9 @@ def _plan(model: Model, case: Case, protocol: Protocol, highest_first: bool) -> 
     eraser = _eraser(model, case, protocol)
     order = eraser.units.order(case.scores)[:: 1 if highest_first else -1]
 
-    def score(log_p: np.ndarray) -> Score:
-        aopc = np.mean(np.exp(log_p[0]) - np.exp(log_p[1:]))
+    def score(p: np.ndarray) -> Score:
+        aopc = np.mean(p[0] - p[1:])
         return Score(float((aopc - lower) / (upper - lower)))
 
     prefixes = (eraser.without(order[:size]) for size in range(1, len(order) + 1))
-    return Plan([eraser.intact, *prefixes], score)
+    return Plan([eraser.intact, *prefixes], score, log_scale=False)

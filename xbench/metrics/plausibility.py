@@ -9,7 +9,7 @@ from sklearn import metrics
 
 from xbench.metrics.case import Case, Score, Undefined
 from xbench.metrics.protocol import Protocol
-from xbench.metrics.units import Units
+from xbench.metrics.ranking import RankedUnits
 
 
 class Comparison:
@@ -22,7 +22,7 @@ class Comparison:
             raise Undefined(f"the example has no {'evidence' if is_contrast else 'rationale'}")
         if self._rules.examples == "correct" and case.gold not in (None, case.predicted):
             raise Undefined("the model misclassifies the example")
-        self.units = Units(case.item, self._rules.ranking)
+        self.units = RankedUnits(case.item, self._rules.ranking)
         self.gold = self.units.marked(case.rationale)
         if not self.gold.any():
             lost = case.item.truncated and case.item.example.rationale

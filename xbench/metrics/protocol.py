@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,14 +14,15 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
     model_validator,
 )
 
-from xbench import catalogue
+from xbench import catalogue, plugins
 from xbench.errors import UsageError, unknown
-from xbench.kinds import KINDS, Kind
+from xbench.kinds import KINDS
 from xbench.metrics.catalogue import metric_name
-from xbench.settings import Settings, validate
+from xbench.settings import Budget, Settings, validate
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -37,7 +39,7 @@ Shares = Annotated[tuple[Share, ...], Field(min_length=1), AfterValidator(_risin
 class Ranking(Settings):
     """What is ranked, and how."""
 
-    unit: Literal["token", "word"]
+    unit: Literal["token", "word", "sentence", "passage"]  # As in `models.units`.
     pooling: Literal["sum", "mean", "max"]
     candidates: Literal["eligible", "inner", "all"]
     sign: Literal["signed", "absolute", "positive"]
@@ -82,7 +84,7 @@ class Normalised(Settings):
 
 class Search(Settings):
     exact_up_to: Annotated[int, Field(ge=0, le=16)]
-    beam: PositiveInt
+    beam: Budget
     longest: PositiveInt
 
 
@@ -123,7 +125,7 @@ class Simulatability(Settings):
     rows: PositiveInt
     selection_rows: PositiveInt
     min_words: NonNegativeInt
-    runs: PositiveInt
+    runs: Budget
     epochs: PositiveInt
     batch: PositiveInt
     rate: PositiveFloat
@@ -131,7 +133,44 @@ class Simulatability(Settings):
     top: Share
 
 
+def _fields(names: str) -> set[str]:
+    return set(names.split())
+
+
+_RANKING = _fields("unit pooling candidates sign ties")
+_REMOVAL = _fields("method token retokenise keep_special token_types")
+_CURVE = _fields("fractions rounding at_least empty_set repeats no_steps aggregate")
+# The settings that the key of every score holds. Adding one here would re-key all stored results.
+# A later setting gets the earlier behaviour as its default. It then enters only the keys of the
+# metrics that read its section, and only where it is changed.
+_FIRST_RULES: dict[str, Any] = {
+    **dict.fromkeys(_fields("name version target probability"), True),
+    **dict.fromkeys(_fields("point aopc log_odds"), _CURVE),
+    "ranking": _RANKING,
+    "removal": _REMOVAL,
+    "normalised": {"curve": _CURVE, "empty_input": True, "undefined_below": True}
+    | dict.fromkeys(_fields("epsilon_sufficiency epsilon_comprehensiveness"), True),
+    "naopc": {"ranking": _RANKING, "removal": _REMOVAL},
+    "search": _fields("exact_up_to beam longest"),
+    "plausibility": {"ranking": _RANKING, "examples": True, "fully_marked": True, "iou_f1": True}
+    | dict.fromkeys(_fields("top_k top_k_by_task top_k_without_task iou_threshold"), True),
+    "mrr": {"floor"},
+    "seqpg": _fields("length pairs confidence retokenise no_positive_mass"),
+    "consistency": {"batch"},
+    "simulatability": _fields("student rows selection_rows min_words runs epochs batch rate")
+    | _fields("beta top"),
+}
+# These move no score. Explainers' settings are in the attributions' own key.
+_NOT_RULES = _fields("description departures metrics compares explainers kinds")
+
+
 class Protocol(Settings):
+    """The rules by which explanations are scored. A metric is handed one with its `Case`.
+
+    Each attribute is a key of the protocol's YAML file, and `metrics/standard.yaml` explains them
+    all. Sections nest as they do there, as in `protocol.ranking.unit` or `protocol.aopc.fractions`.
+    """
+
     name: str
     version: PositiveInt
     description: str
@@ -156,34 +195,79 @@ class Protocol(Settings):
     consistency: Consistency
     simulatability: Simulatability
     # What changes for tasks of another kind than classification.
-    kinds: dict[Literal["next-token", "span"], dict[str, Any]]
+    kinds: dict[str, dict[str, Any]]
 
-    def rules(self) -> dict[str, Any]:
-        """What a score depends on. Explainers' settings are in the attributions' own key."""
-        others = {"description", "departures", "metrics", "compares", "explainers", "kinds"}
-        return self.model_dump(exclude=others)
+    @field_validator("kinds")
+    @classmethod
+    def _are_kinds(cls, kinds: dict[str, Any]) -> dict[str, Any]:
+        others = [name for name in KINDS if name != "classifier"]
+        for name in kinds.keys() - others:
+            raise ValueError(f"'{name}' is not one of {', '.join(others)}.")
+        return kinds
 
-    def for_kind(self, kind: Kind) -> Protocol:
+    def rules(self, *sections: str) -> dict[str, Any]:
+        """The settings that move a score, in all sections or in those named."""
+        names = set(sections or type(self).model_fields) - _NOT_RULES
+        return self.model_dump(include=names, exclude_defaults=True)
+
+    def first_rules(self) -> dict[str, Any]:
+        """Those that the key of every score holds."""
+        return self.model_dump(include=_FIRST_RULES)
+
+    def later_rules(self, sections: Sequence[str]) -> dict[str, Any]:
+        """The rest of them in some sections, for the key of a metric that reads those."""
+        return _beyond(self.rules(*sections), self.first_rules()) if sections else {}
+
+    def for_kind(self, name: str) -> Protocol:
         """With its changes for one kind of model, and with those that the kind itself demands."""
-        if kind == "classifier":
-            return self
-        content = self.model_dump()
-        content = _merge(content, content["kinds"].get(kind, {})) | {"kinds": {}}
-        # A prompt or a question is never perturbed, and a decoder's end tokens are not special.
-        for section in (content, content["naopc"], content["plausibility"]):
-            section["ranking"]["candidates"] = "eligible"
-        for section in (content, content["naopc"]):
-            section["removal"] |= {"retokenise": False, "keep_special": True, "token_types": "keep"}
-            if kind == "span":  # Deleting tokens would move the span.
+        kind, content = KINDS[name], self.model_dump()
+        content = _merge(content, self.kinds.get(name, {}))
+        if kind.has_fixed_tokens:
+            for section in (content, content["naopc"], content["plausibility"]):
+                section["ranking"]["candidates"] = "eligible"
+            for section in (content, content["naopc"]):
+                section["removal"] |= _KEEPING_FIXED_TOKENS
+            content["normalised"]["empty_input"] = "special_tokens"
+        if not kind.allows_deletion:
+            for section in (content, content["naopc"]):
                 section["removal"]["method"] = "replace"
-        content["normalised"]["empty_input"] = "special_tokens"
-        if kind == "next-token":  # The task names the one target.
+        if kind.gold == "ignored":
             content |= {"target": "predicted", "probability": "target"}
-        return validate(Protocol, content, f"The protocol {self.name}, for {kind}")
+        return validate(
+            type(self), content | {"kinds": {}}, f"The protocol {self.name}, for {name}"
+        )
+
+    def pooling_by(self, pooling: str) -> Protocol:
+        """With another way to make a word's score from those of its tokens."""
+        content = self.model_dump()
+        for section in (content, content["naopc"], content["plausibility"]):
+            section["ranking"]["pooling"] = pooling
+        return type(self).model_validate(content)
+
+
+_KEEPING_FIXED_TOKENS = {"retokenise": False, "keep_special": True, "token_types": "keep"}
+
+
+def _beyond(rules: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
+    """The settings, at any depth, that `known` lacks."""
+    new = {name: value for name, value in rules.items() if name not in known}
+    nested = {name: rules[name] for name in rules.keys() - new if isinstance(rules[name], dict)}
+    return new | {name: own for name in nested if (own := _beyond(nested[name], known[name]))}
 
 
 def load_protocol(source: str | os.PathLike[str]) -> Protocol:
-    """A bundled protocol by name, or a user's YAML file."""
+    """Read a protocol.
+
+    Args:
+        source: A name from `xbench list protocols`, or the path of a YAML file.
+
+    Returns:
+        Its settings, over those of the protocol that it extends.
+
+    Example:
+        >>> load_protocol("standard").point.fractions
+        (0.2,)
+    """
     path = _locate(os.fspath(source), Path())
     protocol = validate(Protocol, _resolve(path, ()), f"The protocol {source}")
     variants = [protocol.for_kind(kind) for kind in KINDS]
@@ -192,7 +276,7 @@ def load_protocol(source: str | os.PathLike[str]) -> Protocol:
         for name in variant.metrics:
             metric_name(name)
         for name in variant.explainers:
-            if ":" not in name and name not in presets and name not in catalogue.plugins():
+            if name not in presets and not plugins.location_of(name, "explainers"):
                 raise unknown(
                     f"explainer in {source}", name, presets, "See: xbench list explainers"
                 )
@@ -213,7 +297,7 @@ def _locate(source: str, folder: Path) -> Path:
     if source in bundled:
         return bundled[source]
     if source.lower().endswith(catalogue.YAML_SUFFIXES):
-        return (folder / source).resolve()
+        return (folder / os.path.expanduser(source)).resolve()
     raise unknown("protocol", source, bundled, "See: xbench list protocols, or give a YAML file.")
 
 

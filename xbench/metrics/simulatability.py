@@ -2,14 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 
 from xbench.metrics.case import Score
 from xbench.metrics.protocol import Protocol
-from xbench.metrics.units import Units, set_size
+from xbench.metrics.ranking import RankedUnits, set_size
 from xbench.models import Encoded
+
+# What the students are taught with, besides the model's answers.
+TaughtWith = Literal["explanations", "random explanations", "no explanations"]
+# Trains the students. Gives whether each agrees with the model on each example, [student, example].
+Teach = Callable[[TaughtWith], np.ndarray]
+
+
+def with_explanations(teach: Teach, sources: Sequence[str]) -> list[Score]:
+    return agreement(teach("explanations"), sources)
+
+
+def with_random(teach: Teach, sources: Sequence[str]) -> list[Score]:
+    return agreement(teach("random explanations"), sources)
+
+
+def with_none(teach: Teach, sources: Sequence[str]) -> list[Score]:
+    return agreement(teach("no explanations"), sources)
 
 
 def taught_map(item: Encoded, scores: np.ndarray, protocol: Protocol) -> np.ndarray:
@@ -17,7 +35,7 @@ def taught_map(item: Encoded, scores: np.ndarray, protocol: Protocol) -> np.ndar
 
     Explainers differ in scale, so any softer map would need a temperature for each.
     """
-    units = Units(item, protocol.ranking.model_copy(update={"candidates": "eligible"}))
+    units = RankedUnits(item, protocol.ranking.model_copy(update={"candidates": "eligible"}))
     rules = protocol.point.model_copy(update={"rounding": "floor", "at_least": 1})
     size = set_size(protocol.simulatability.top, len(units), rules)
     top = units.tokens(units.order(scores)[:size])

@@ -6,12 +6,12 @@ import numpy as np
 
 from xbench.metrics.case import Case, Score, Undefined
 from xbench.metrics.protocol import Protocol
-from xbench.metrics.units import Units
+from xbench.metrics.ranking import RankedUnits
 
 
 def entropy(case: Case, protocol: Protocol) -> Score:
     """-sum q ln q, with q the units' shares of the absolute score."""
-    mass = np.abs(Units(case.item, protocol.ranking).pool(case.scores))
+    mass = np.abs(RankedUnits(case.item, protocol.ranking).pool(case.scores))
     if not mass.any():
         raise Undefined("every score is zero")
     shares = mass[mass > 0] / mass.sum()
@@ -20,7 +20,7 @@ def entropy(case: Case, protocol: Protocol) -> Score:
 
 def important_token_aopc(case: Case, protocol: Protocol) -> Score:
     """The mean share of units strictly above 0.1, ..., 0.9, with scores scaled to [0, 1]."""
-    scores = Units(case.item, protocol.ranking).pool(case.scores)
+    scores = RankedUnits(case.item, protocol.ranking).pool(case.scores)
     if np.ptp(scores) == 0:
         raise Undefined("the scores are constant")
     # Rounding keeps a score that equals a threshold from exceeding it by a last digit.

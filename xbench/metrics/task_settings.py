@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from xbench.metrics.protocol import Protocol, Ranking
-from xbench.metrics.units import Units
+from xbench.metrics.ranking import RankedUnits
 from xbench.models import Model
 from xbench.tasks.example import Example
 
@@ -29,7 +29,7 @@ def for_task(protocol: Protocol, model: Model, task: str, examples: Iterable[Exa
             (item,) = model.encode([example])
             marked = item.overlapping(example.rationale or ())
             if marked.any():
-                units = Units(item, ranking.model_copy(update={"candidates": "eligible"}))
+                units = RankedUnits(item, ranking.model_copy(update={"candidates": "eligible"}))
                 counts.append((units.marked(marked).sum(), len(units)))
         return np.array(counts).reshape(-1, 2)
 
@@ -42,12 +42,4 @@ def for_task(protocol: Protocol, model: Model, task: str, examples: Iterable[Exa
         rules["plausibility"]["top_k"] = plausibility.top_k_by_task[task]
     elif plausibility.top_k == "task_mean" and len(counts := sizes(plausibility.ranking)):
         rules["plausibility"]["top_k"] = round(float(counts[:, 0].mean()))
-    return Protocol.model_validate(rules)
-
-
-def pooling_by_mean(protocol: Protocol) -> Protocol:
-    """For scores given per word and copied to its tokens, where a sum would favour long words."""
-    rules = protocol.model_dump()
-    for section in (rules, rules["naopc"], rules["plausibility"]):
-        section["ranking"]["pooling"] = "mean"
-    return Protocol.model_validate(rules)
+    return type(protocol).model_validate(rules)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,7 +15,7 @@ from xbench.tasks.example import Example, Span
 
 # Stands in a row for a token whose word embedding is the zero vector.
 ZERO = -1
-# The segment, and the word, of a special token.
+# The segment, and the unit, of a special token.
 NOWHERE = -1
 
 
@@ -32,7 +31,7 @@ class Row:
     def __len__(self) -> int:
         return len(self.ids)
 
-    @property
+    @cached_property
     def key(self) -> bytes:
         content = self.ids.tobytes() + self.types.tobytes() + repr(self.focus).encode()
         return hashlib.blake2b(content, digest_size=16).digest()
@@ -72,28 +71,6 @@ class Encoded:
         """Decided by position, so that a literal "[SEP]" in the text is never protected."""
         return np.isin(self.segments, self.explained)
 
-    @cached_property
-    def word_spans(self) -> list[Span]:
-        """The whitespace-separated words of the whole text, including any cut off."""
-        texts = (self.example.text, self.example.text_pair or "")
-        return [
-            Span(segment, *match.span())
-            for segment, text in enumerate(texts)
-            for match in re.finditer(r"\S+", text)
-        ]
-
-    @cached_property
-    def words(self) -> np.ndarray:
-        """Each token's index in `word_spans`. A whitespace token joins the next word."""
-        words = np.full(len(self), NOWHERE)
-        spans = np.array(self.word_spans).reshape(-1, 3)
-        for segment in np.unique(spans[:, 0]):
-            (members,) = np.nonzero(spans[:, 0] == segment)
-            tokens = self.segments == segment
-            first = np.searchsorted(spans[members, 2], self.offsets[tokens, 0], side="right")
-            words[tokens] = members[np.minimum(first, len(members) - 1)]
-        return words
-
     def overlapping(self, spans: Sequence[Span]) -> np.ndarray:
         """Which tokens share a character with any of `spans`."""
         hit = np.zeros(len(self), dtype=bool)
@@ -105,16 +82,25 @@ class Encoded:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Inputs padded on the right. Tensors are [example, token], except `target` and `focus`."""
+    """Some inputs, padded on the right and on the model's device. An explainer is handed one.
+
+    Attributes:
+        input_ids: [example, token], as are the next three.
+        token_type_ids: 1 in the second text of a pair, if the tokenizer marks that.
+        attention_mask: 0 on padding.
+        eligible: False for special tokens, padding, a prompt and a question.
+        target: The class to explain, [example].
+        inputs: The encoded examples. Empty in the engine's batches of perturbed rows.
+        focus: The ids of a contrast's target and foil (-1 for none), or a span's first and last
+            position, [example, 2]. It has no columns for a classifier.
+    """
 
     input_ids: Tensor
     token_type_ids: Tensor
     attention_mask: Tensor
     eligible: Tensor
     target: Tensor
-    # Empty in the engine's batches, whose rows belong to no single example.
     inputs: tuple[Encoded, ...] = ()
-    # Each row's focus, [example, 2]; without columns for a classifier.
     focus: Tensor = field(default_factory=lambda: torch.zeros(0, 0, dtype=torch.long))
 
     def __len__(self) -> int:

@@ -9,19 +9,14 @@ from torch import Tensor
 
 from xbench.errors import UsageError, first_line
 from xbench.models.batch import Encoded
-from xbench.models.model import Model, at_least_float32
-from xbench.models.next_token import NextToken
-from xbench.models.prompted import Prompted
-from xbench.tasks.example import Example
+from xbench.models.model import Model
 
 _TEXTS = ("The soup was cold.", "We waited an hour for cold soup, too.")
 
 
 def check_against_plain_calls(model: Model) -> None:
     """Keep embeddings as input, padding and pruning only if they give the model's own logits."""
-    inputs = _probes(model, pairs=model.kind == "span")
-    if model.kind != "classifier":
-        inputs = [item.focused((0, 1)) for item in inputs]
+    inputs = [*map(model.target.trial_input, _TEXTS)]
     with model.session(), torch.no_grad():
         expected = _plain_logits(model, inputs)
 
@@ -29,7 +24,7 @@ def check_against_plain_calls(model: Model) -> None:
             return _agrees(model, lambda: _logits(model, *groups), expected)
 
         model.takes_embeddings = agrees(inputs[:1], inputs[1:])
-        if model.kind == "next-token" and not model.takes_embeddings:
+        if model.target.needs_embeddings and not model.takes_embeddings:
             raise UsageError(
                 f"'{model.name}' does not compute its logits as a linear map of its last state, "
                 "from embeddings. Use a language model of the GPT-2 or Llama families."
@@ -42,18 +37,14 @@ def check_against_plain_calls(model: Model) -> None:
 
 
 @torch.no_grad()
-def check_prefix_cache(cached: Prompted, plain: Prompted) -> bool:
-    inputs = _probes(plain, pairs=len(plain.tokens.prompt.slots) > 1)[:1]
+def same_logits(shortcut: Model, plain: Model) -> bool:
+    inputs = [plain.target.trial_input(_TEXTS[0])]
 
     def logits(model: Model) -> Tensor:
         with model.session():
             return _logits(model, inputs)
 
-    return _agrees(cached, lambda: logits(cached), logits(plain))
-
-
-def _probes(model: Model, pairs: bool) -> list[Encoded]:
-    return model.encode([Example("", text, text if pairs else None) for text in _TEXTS])
+    return _agrees(shortcut, lambda: logits(shortcut), logits(plain))
 
 
 def _logits(model: Model, *groups: list[Encoded]) -> Tensor:
@@ -71,10 +62,7 @@ def _agrees(model: Model, logits: Callable[[], Tensor], expected: Tensor) -> boo
 def _plain_logits(model: Model, inputs: list[Encoded]) -> Tensor:
     model.takes_embeddings = False
     try:
-        if isinstance(model, NextToken):
-            expected = torch.stack([_plain_contrast(model, item) for item in inputs])
-        else:
-            expected = _logits(model, inputs[:1], inputs[1:])
+        expected = torch.cat([model.target.plain_logits(model.batch([item])) for item in inputs])
     except (IndexError, RuntimeError, ValueError) as error:
         raise UsageError(
             f"'{model.name}' fails on a short text: {first_line(error)}. "
@@ -84,10 +72,3 @@ def _plain_logits(model: Model, inputs: list[Encoded]) -> Tensor:
         raise UsageError(f"'{model.name}' returns non-finite logits. Check its weights.")
     model.takes_embeddings = True
     return expected
-
-
-def _plain_contrast(model: NextToken, item: Encoded) -> Tensor:
-    batch = model.batch([item])
-    logits = model.module(input_ids=batch.input_ids, return_dict=True).logits[0, -1]
-    logits = at_least_float32(logits)
-    return torch.cat([logits[batch.focus[0]], logits.logsumexp(0, keepdim=True)])

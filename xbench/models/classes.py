@@ -7,31 +7,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from xbench.errors import UsageError, unknown
-from xbench.models.batch import Encoded
 from xbench.tasks.example import Example
 
 _PLACEHOLDER = re.compile(r"label_\d+")
 
 
 @dataclass(frozen=True)
-class Classes:
+class ClassNames:
     """Class names in the model's order. A single logit separates two: below zero, and above."""
 
     names: tuple[str, ...]
-    single_logit: bool
 
     @classmethod
     def of(
         cls, config: Any, labels: Sequence[str] | None, aliases: Mapping[str, str] | None = None
-    ) -> Classes:
+    ) -> ClassNames:
         """From `--labels` if given, otherwise from the checkpoint."""
-        single_logit = config.num_labels == 1
         count = max(config.num_labels, 2)
         if labels is None:
-            declared = {} if single_logit else config.id2label
+            declared = {} if config.num_labels == 1 else config.id2label
             labels = [str(declared.get(index, f"LABEL_{index}")) for index in range(count)]
         names = [name.strip().casefold() for name in labels]
         names = [(aliases or {}).get(name, name) for name in names]
@@ -40,7 +35,7 @@ class Classes:
                 f"The model has {count} classes, so it needs {count} different names, not "
                 f"{', '.join(labels)}. Give them in the model's order with --labels."
             )
-        return cls(tuple(names), single_logit)
+        return cls(tuple(names))
 
     def index(self, label: str) -> int | None:
         """A name's index; digits that are no name are an index themselves."""
@@ -68,29 +63,9 @@ class Classes:
             f"{', '.join(self.names)}. Correct the label, or rename the classes with --labels."
         )
 
-    def label(self, example: Example) -> str | None:
-        """The gold class, as the store names it."""
-        gold = self.gold(example)
-        return None if gold is None else self.names[gold]
-
-    def prediction(self, item: Encoded, logits: np.ndarray) -> str:
-        """The predicted class, as the store names it."""
-        return self.names[self.predicted(logits)]
-
-    def outcome(self, example: Example, prediction: str) -> int:
-        """The index of a `prediction`, to compare with `gold`."""
-        return self.names.index(prediction)
-
-    def predicted(self, logits: np.ndarray) -> int:
-        return int(logits[0] > 0) if self.single_logit else int(logits.argmax())
-
     def target(self, name: str | int) -> int:
         """The output that `--target` names."""
         label = str(name).strip().casefold()
-        if self.single_logit:
-            if label not in ("0", self.names[1]):
-                raise UsageError(f"A single-logit model has one target, 0, and not '{name}'.")
-            return 0
         by_position = isinstance(name, int) and 0 <= name < len(self.names)
         index = int(name) if by_position else self.index(label)
         if index is None:

@@ -2,56 +2,82 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from xbench.models.batch import Batch, Encoded, Row, by_length
+from xbench.models.batch import Encoded, Row, by_length
 from xbench.models.kernels import packed_weights
 from xbench.models.memory import is_out_of_memory
-
-if TYPE_CHECKING:
-    from xbench.models.model import Model
+from xbench.models.network import Network
+from xbench.models.targets.base import Output, Target
 
 
 class Engine:
-    """Remembers every row's logits until `forget` is called."""
+    """Remembers what it has computed for each row, until the current `scope` ends."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._known: dict[bytes, np.ndarray] = {}
+    def __init__(self, network: Network, target: Target) -> None:
+        self._network, self._target = network, target
+        self._known: dict[tuple[str, bytes], np.ndarray] = {}
 
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
-        """[row, class], in float64."""
-        logits = np.array(self._recall(rows, self._model.logits), dtype=np.float64)
-        return logits.reshape(len(rows), self._model.n_outputs)
+        """[row, class], in float64, since confident models differ from 1 by about 1e-4."""
+        logits = np.array(self.read(rows, self._target.logits), dtype=np.float64)
+        return logits.reshape(len(rows), self._target.n_outputs)
 
     def log_probs(self, rows: Sequence[Row]) -> np.ndarray:
-        """[row, class]. In float64, since confident models differ from 1 by about 1e-4."""
-        return self._model.log_probs(torch.from_numpy(self.logits(rows))).numpy()
+        """[row, class]."""
+        return self._target.log_probs(torch.from_numpy(self.logits(rows))).numpy()
+
+    def watched(self, rows: Sequence[Row]) -> np.ndarray:
+        """The values that metrics watch, [row, class]. For most kinds they are probabilities."""
+        return self._target.watched(self.logits(rows))
 
     def target_logits(self, rows: Sequence[Row], target: int) -> np.ndarray:
         """The model's `target_logit`, [row]."""
-        return self.logits(rows)[:, target]
+        return self._target.target_logits(rows, target, self.read)
 
     def target_probabilities(self, rows: Sequence[Row], target: int) -> np.ndarray:
-        """The same as a probability, [row]."""
-        return np.exp(self.log_probs(rows)[:, target])
+        """The same on the scale that metrics watch, [row]."""
+        return self._target.target_values(self.watched(rows), target)
 
     def mean_states(self, rows: Sequence[Row]) -> np.ndarray:
-        """The model's `mean_state`, [row, width]."""
-        states = self._recall(rows, self._model.mean_state, b"states", pruned=False)
-        return np.array(states, dtype=np.float64)
+        """The hidden state averaged over layers and tokens, [row, width]."""
+        return np.array(self.read(rows, self._target.mean_state, pruned=False), dtype=np.float64)
 
     def with_predictions(self, inputs: Sequence[Encoded]) -> list[Encoded]:
-        """The inputs, each with its predicted class as target."""
-        predicted = self.logits([item.row for item in inputs]).argmax(1).tolist()
-        return [replace(item, target=y) for item, y in zip(inputs, predicted, strict=True)]
+        """The inputs, each with the model's own answer as what is to be explained."""
+        predicted = self._target.predict(inputs, self.read)
+        for item, logits in predicted:
+            if logits is not None:
+                self._known.setdefault(("logits", item.row.key), logits)
+        return [item for item, _ in predicted]
+
+    def read(self, rows: Sequence[Row], output: Output, pruned: bool = True) -> list[np.ndarray]:
+        """What a method of the target gives for each row. It is remembered by the method's name.
+
+        Pass `pruned=False` if the method reads hidden states, and not only the head's outputs.
+        """
+        keys = [(output.__name__, row.key) for row in rows]
+        pending = dict(zip(keys, rows, strict=True))
+        while pending := {key: row for key, row in pending.items() if key not in self._known}:
+            with self._network.logits_only() if pruned else nullcontext():
+                for done, values in self._passes(list(pending.values()), output):
+                    self._network.forward_rows += len(done)
+                    for row, value in zip(done, values, strict=True):
+                        self._known[output.__name__, row.key] = value
+        return [self._known[key] for key in keys]
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Start with nothing remembered and forget it all afterwards, which bounds the memory."""
+        self.forget()
+        try:
+            yield
+        finally:
+            self.forget()
 
     @contextmanager
     def afresh(self) -> Iterator[None]:
@@ -64,35 +90,27 @@ class Engine:
             self._known = known
 
     def forget(self) -> None:
+        """For training, after which nothing that was remembered is true."""
         self._known.clear()
 
-    def _recall(
-        self,
-        rows: Sequence[Row],
-        read: Callable[[Batch], Tensor],
-        name: bytes = b"",
-        pruned: bool = True,
-    ) -> list[np.ndarray]:
-        """What `read` gives for each row, remembered under `name`."""
-        keys = [name + row.key for row in rows]
-        pending = dict(zip(keys, rows, strict=True))
-        while pending := {key: row for key, row in pending.items() if key not in self._known}:
-            with self._model.logits_only() if pruned else nullcontext():
-                self._run(list(pending.items()), read)
-        return [self._known[key] for key in keys]
-
-    def _run(self, pending: Sequence[tuple[bytes, Row]], read: Callable[[Batch], Tensor]) -> None:
-        """If memory runs out, halve the token budget and return with rows left to do."""
-        model = self._model
-        budget = model.token_budget if model.takes_padding else 0
-        with torch.no_grad(), packed_weights():
-            for indices in by_length([len(row) for _, row in pending], budget):
-                keys, rows = zip(*(pending[index] for index in indices), strict=True)
-                try:
-                    values = read(model.batch_rows(rows)).cpu().numpy()
-                except RuntimeError as error:
-                    if len(rows) == 1 or not is_out_of_memory(error):
-                        raise
-                    model.token_budget = len(rows) * len(rows[0]) // 2
-                    return
-                self._known.update(zip(keys, values, strict=True))
+    @torch.no_grad()
+    def _passes(
+        self, rows: Sequence[Row], output: Output
+    ) -> Iterator[tuple[Sequence[Row], np.ndarray]]:
+        """Some or all of the rows, with their values. If memory runs out, the budget is halved."""
+        network, shared = self._network, False
+        for group, values in self._target.shared_passes(rows, output):
+            shared = True
+            yield group, values.cpu().numpy()
+        budget = network.token_budget if network.takes_padding else 0
+        for indices in () if shared else by_length([*map(len, rows)], budget):
+            group = [rows[index] for index in indices]
+            try:
+                with packed_weights():
+                    values = output(network.batch_rows(group))
+            except RuntimeError as error:
+                if len(group) == 1 or not is_out_of_memory(error):
+                    raise
+                network.token_budget = len(group) * len(group[0]) // 2
+                return
+            yield group, values.cpu().numpy()

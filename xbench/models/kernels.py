@@ -22,8 +22,7 @@ from transformers import Conv1D
 from transformers.activations import NewGELUActivation
 
 from xbench.errors import unknown
-from xbench.files import atomic_write
-from xbench.identity.cache import cache_folder
+from xbench.identity.cache import Cache
 from xbench.identity.hashing import content_key
 from xbench.models.memory import CPU_BUDGET
 from xbench.models.patching import replaced_forward
@@ -169,11 +168,7 @@ def chosen_kernel() -> str:
 def _remembered_probe() -> str:
     # The kernels round differently, so a resumed fit must get the answer that its start got.
     machine = platform.node(), torch.backends.cpu.get_cpu_capability(), torch.__version__
-    record = cache_folder("kernels") / content_key(machine)
-    if not record.exists():
-        with atomic_write(record) as scratch:
-            scratch.write_text(_probe())
-    return record.read_text()
+    return Cache("kernels").value(f"for-{content_key(machine)}", lambda _: _probe())
 
 
 def _probe() -> str:

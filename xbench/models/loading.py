@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import importlib.util
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,28 +16,19 @@ from torch import nn
 
 from xbench.console import note
 from xbench.errors import UsageError, first_line, unknown
+from xbench.kinds import KINDS
 from xbench.models import bcos
-from xbench.models.checks import check_against_plain_calls, check_prefix_cache
+from xbench.models.checks import check_against_plain_calls
 from xbench.models.kernels import has_bfloat16
 from xbench.models.model import Model
-from xbench.models.next_token import NextToken, PrefixTokens
-from xbench.models.prompt_tokens import PromptTokens
-from xbench.models.prompted import Prompted
-from xbench.models.span import ContextTokens, SpanExtractor
-from xbench.models.tokenising import Tokens, window_of
-from xbench.tasks.prompt import Prompt
+from xbench.models.targets.base import Target
+from xbench.models.targets.classifier import Classifier
+from xbench.models.tokenising import window_of
+from xbench.tasks import Task
 
 DTYPES = {"float32": torch.float32, "float64": torch.float64, "bfloat16": torch.bfloat16}
 # No pickle and no remote code. By default, transformers fetches compiled kernels from the hub.
 SAFELY = {"use_safetensors": True, "trust_remote_code": False, "use_kernels": False}
-_CLASSIFIER = "SequenceClassification"
-# By how the name of a transformers class ends.
-_WRAPPERS: dict[str, tuple[type[Model], type[Tokens]]] = {
-    _CLASSIFIER: (Model, Tokens),
-    "ForCausalLM": (NextToken, PrefixTokens),
-    "LMHeadModel": (NextToken, PrefixTokens),
-    "ForQuestionAnswering": (SpanExtractor, ContextTokens),
-}
 
 
 def load_model(
@@ -64,40 +55,39 @@ def load_model(
             "for a pipeline, model=pipe.model and tokenizer=pipe.tokenizer."
         )
     else:
-        name = os.fspath(source)
-        target = pick_device(device)
-        module, vocabulary = _read(name, DTYPES[dtype])
-        module.to(target)
+        name, place = os.fspath(source), pick_device(device)
+        module, vocabulary = _read(os.path.expanduser(name), DTYPES[dtype])
+        module.to(place)
         tokenizer = tokenizer or vocabulary
     if isinstance(tokenizer, str | os.PathLike):
-        tokenizer = read_tokenizer(os.fspath(tokenizer))
+        tokenizer = read_tokenizer(os.path.expanduser(tokenizer))
     else:
         tokenizer = copy.deepcopy(tokenizer)  # Calls leave their options behind in a tokenizer.
     if getattr(module.config, "problem_type", None) == "multi_label_classification":
         note(f"{name} was trained for several labels at once, but is scored with a softmax.")
     if dtype == "bfloat16" and module.device.type == "cpu" and not has_bfloat16():
         note("This processor has no bfloat16 kernels, so float32 would be several times faster.")
-    wrapper, tokens = _WRAPPERS[_ending_of(module)]
-    model = wrapper(name, module, tokens(tokenizer, _length_limit(module, tokenizer, max_length)))
+    served = _target_of(module)
+    tokens = served.tokens_class(tokenizer, _length_limit(module, tokenizer, max_length))
+    model = Model(name, module, tokens, served)
     check_against_plain_calls(model)
     return model
 
 
-def prompted(model: Model, prompt: Prompt, prefix_cache: bool = True) -> Prompted:
-    """A language model as a classifier. The two wrappers share one module."""
-    window = window_of(model.module, model.tokenizer)
-    tokens = PromptTokens(model.tokenizer, model.tokens.max_length, window, prompt)
-    tokens.stand_ins = model.tokens.stand_ins  # So that each is announced once.
-
-    def wrapped(caches: bool) -> Prompted:
-        classifier = Prompted(model.name, model.module, tokens, caches)
-        classifier.takes_padding = model.takes_padding
-        return classifier
-
-    if prefix_cache and not check_prefix_cache(wrapped(True), wrapped(False)):
-        note(f"{model.name} gives other logits from a cached prefix, so every pass repeats it.")
-        prefix_cache = False
-    return wrapped(prefix_cache)
+def for_task(model: Model, task: Task, prefix_cache: bool = True) -> Model:
+    """The model as it serves the task: itself or, say, a language model with the task's prompt."""
+    labelled = task.labels or any(example.label is not None for example in task.examples)
+    only_texts = task.kind == "classifier" and not labelled and task.prompt is None
+    if only_texts or KINDS[model.kind].task == task.kind:
+        return model
+    serving = [kind for kind in KINDS.values() if kind.task == task.kind]
+    for kind in reversed(serving):
+        if made := kind.target_class.made_from(model, task, prefix_cache):
+            return made
+    raise UsageError(
+        f"'{task.name}' needs {serving[0].singular}, and {model.name} is "
+        f"{KINDS[model.kind].singular}. Choose another --model."
+    )
 
 
 @contextmanager
@@ -144,19 +134,21 @@ def _read(name: str, dtype: torch.dtype) -> tuple[Any, str]:
         if adapter is not None:
             return _read_adapter(name, Path(adapter).parent, dtype)
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        wrapper, _ = _WRAPPERS[_ending(config.architectures or ()) or _CLASSIFIER]
-        module, missing = _from_pretrained(name, dtype, wrapper)
-    _refuse_untrained(name, missing, wrapper)
+        target = _target_serving(config.architectures or (), config) or Classifier
+        module, missing = _from_pretrained(name, dtype, target)
+    _refuse_untrained(name, missing, target)
     return module, name
 
 
-def _ending(class_names: Iterable[str]) -> str | None:
-    return next((end for name in class_names for end in _WRAPPERS if name.endswith(end)), None)
+def _target_serving(class_names: Sequence[str], config: Any) -> type[Target] | None:
+    found = (kind.target_class.serving(class_names, config) for kind in reversed(KINDS.values()))
+    return next(filter(None, found), None)
 
 
-def _ending_of(module: Any) -> str:
-    if ending := _ending(kind.__name__ for kind in type(module).__mro__):
-        return ending
+def _target_of(module: Any) -> type[Target]:
+    class_names = [one.__name__ for one in type(module).__mro__]
+    if target := _target_serving(class_names, getattr(module, "config", None)):
+        return target
     raise UsageError(
         f"A {type(module).__name__} is not a sequence classifier, a causal language model or a "
         "question answerer. Load the model with AutoModelForSequenceClassification, "
@@ -165,9 +157,9 @@ def _ending_of(module: Any) -> str:
 
 
 def _from_pretrained(
-    name: str, dtype: torch.dtype, wrapper: type[Model], **options: Any
+    name: str, dtype: torch.dtype, target: type[Target], **options: Any
 ) -> tuple[Any, set[str]]:
-    module, report = wrapper.auto_class.from_pretrained(
+    module, report = target.auto_class.from_pretrained(
         name,
         dtype=dtype,
         **SAFELY,
@@ -187,7 +179,8 @@ def _read_adapter(name: str, folder: Path, dtype: torch.dtype) -> tuple[Any, str
     saved = load_file(transformers.utils.cached_file(name, "adapter_model.safetensors"))
     config = peft.PeftConfig.from_pretrained(name)
     base = config.base_model_name_or_path
-    wrapper = {"CAUSAL_LM": NextToken, "QUESTION_ANS": SpanExtractor}.get(config.task_type, Model)
+    targets = (kind.target_class for kind in KINDS.values())
+    target = next((one for one in targets if one.adapter_task == config.task_type), Classifier)
     options: dict[str, Any] = {}
     for key, weight in saved.items():
         # An adapter does not record how many classes its head has.
@@ -195,17 +188,15 @@ def _read_adapter(name: str, folder: Path, dtype: torch.dtype) -> tuple[Any, str
             options["num_labels"] = len(weight)
     if (folder / "config.json").exists():
         options = {"config": transformers.AutoConfig.from_pretrained(folder / "config.json")}
-    module, missing = _from_pretrained(
-        base, dtype, wrapper, ignore_mismatched_sizes=True, **options
-    )
+    module, missing = _from_pretrained(base, dtype, target, ignore_mismatched_sizes=True, **options)
     missing = {key for key in missing if f"base_model.model.{key}" not in saved}
-    _refuse_untrained(name, missing, wrapper)
+    _refuse_untrained(name, missing, target)
     module = peft.PeftModel.from_pretrained(module, name).merge_and_unload()
     return module, name if transformers.utils.has_file(name, "tokenizer_config.json") else base
 
 
-def _refuse_untrained(name: str, missing: set[str], wrapper: type[Model]) -> None:
-    if missing and wrapper is not Model:
+def _refuse_untrained(name: str, missing: set[str], target: type[Target]) -> None:
+    if missing and target.auto_class is not Classifier.auto_class:
         raise UsageError(
             f"'{name}' has no weights for {min(missing)}, which would be random. "
             "Use a complete checkpoint."
@@ -221,11 +212,11 @@ def _adopt(source: Any, device: str | None, dtype: torch.dtype) -> tuple[Any, st
     module = source
     if hasattr(source, "merge_and_unload"):
         module = copy.deepcopy(source).merge_and_unload()
-    _ending_of(module)
-    target = pick_device(device) if device else module.device
-    if module.dtype != dtype or module.device != target:
-        note(f"Working on a {str(dtype).removeprefix('torch.')} copy of the model on {target}.")
-        module = copy.deepcopy(module).to(target, dtype)
+    _target_of(module)
+    place = pick_device(device) if device else module.device
+    if module.dtype != dtype or module.device != place:
+        note(f"Working on a {str(dtype).removeprefix('torch.')} copy of the model on {place}.")
+        module = copy.deepcopy(module).to(place, dtype)
     return module, module.config.name_or_path or type(module).__name__
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,15 @@ import numpy as np
 from xbench.errors import UsageError, first_line
 from xbench.identity.hashing import content_key
 from xbench.models.batch import NOWHERE, Encoded, Row
-from xbench.models.language import continuation_ids
-from xbench.models.tokenising import Tokens
+from xbench.models.tokenising import Tokens, continuation_ids
 from xbench.tasks.example import Example
 from xbench.tasks.prompt import Prompt
 
 # Holds a text's place while the prompt is rendered. From Unicode's private use area.
 _PLACE = "\ue000\ue001"
+# Some chat templates print today's date, which would change the input and its key at midnight.
+# They get the date that Llama 3.1's template has as its own default.
+TEMPLATE_DATE = datetime(2024, 7, 26)
 
 
 class PromptTokens(Tokens):
@@ -31,6 +34,7 @@ class PromptTokens(Tokens):
         super().__init__(tokenizer, max_length)
         self.prompt = prompt
         chat = bool(prompt.chat and tokenizer.chat_template)
+        self.prints_date = chat and "strftime_now" in str(tokenizer.chat_template)
         turns = prompt.turns([_PLACE] * len(prompt.slots))
         rendered = _as_chat(tokenizer, turns, prompt.cue) if chat else _as_text(turns, prompt.cue)
         # The space before a text belongs to its first word.
@@ -126,7 +130,12 @@ def _as_chat(tokenizer: Any, turns: list[str], cue: str) -> str:
         for turn, (role, start) in zip(turns, speakers, strict=False)
     ]
     try:
-        chat = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        chat = tokenizer.apply_chat_template(
+            messages,
+            tokenize=False,
+            add_generation_prompt=True,
+            strftime_now=TEMPLATE_DATE.strftime,
+        )
     except Exception as error:  # A template can raise anything.
         raise UsageError(
             f"The model's chat template fails on the prompt: {first_line(error)}. "

@@ -126,6 +126,17 @@ class Tokens:
         )
 
 
+def continuation_ids(tokenizer: Any, before: str, addition: str) -> list[int]:
+    """The tokens that `addition` adds. Alone, SentencePiece would give it a space of its own."""
+
+    def ids(text: str) -> list[int]:
+        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        return tokenizer(text, **options)["input_ids"]
+
+    start, whole = ids(before), ids(before + addition)
+    return whole[len(start) :] if whole[: len(start)] == start else ids(addition)
+
+
 def _row(encoding: Any) -> Row:
     ids = np.array(encoding["input_ids"], dtype=np.int64)
     return Row(ids, np.array(encoding.get("token_type_ids", np.zeros_like(ids)), dtype=np.int64))

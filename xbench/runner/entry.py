@@ -1,10 +1,9 @@
-"""One explainer, with one seed, on one bench: its keys, and its attributions."""
+"""One explainer, with one seed, in one job: its keys, and its attributions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +11,18 @@ import numpy as np
 from xbench.console import note
 from xbench.errors import RunError, UsageError, first_line
 from xbench.explainers.calling import Explained, Method, call, example_seed
-from xbench.explainers.resolve import Explainer
+from xbench.explainers.resolve import ExplainerSpec
+from xbench.identity import keys
 from xbench.identity.hashing import content_key
 from xbench.metrics.case import Case
-from xbench.metrics.catalogue import SCORING_VERSION
 from xbench.models import Encoded
 from xbench.models.batch import by_length
-from xbench.runner.bench import Bench
-from xbench.runner.fit_stage import FitStages
+from xbench.runner.fits import Fits
+from xbench.runner.job import Job
+from xbench.runner.stored_scores import StoredScores
 from xbench.store.schema import FAILED
 from xbench.store.series import Record, Series, Store
+from xbench.tasks import Example
 
 # A method that fails this often before its first success is broken, not unlucky.
 _HOPELESS = 8
@@ -48,53 +49,45 @@ class Tally:
         self.first_failure = self.first_failure or other.first_failure
 
 
-def score_series(bench: Bench, store: Store, name: str, seed: int, attribution_key: str) -> Series:
-    key = content_key(attribution_key, bench.examples_key, bench.protocol_key, SCORING_VERSION)
-    names = {**bench.names, "explainer": name, "seed": seed, "protocol": bench.protocol.name}
-    names |= {
-        "is_slice": bench.task.is_slice,
-        **({"subsets": bench.task.subsets} if bench.task.subsets else {}),
-        "data_key": bench.task.key,
-        "model_key": content_key(bench.model.key, bench.classes.names),
-        "protocol_key": bench.protocol_key,
-        "attribution_key": attribution_key,
-        "examples_key": bench.examples_key,
-    }
-    return store.series("scores", key, names)
-
-
 class Entry:
+    """One row of a table in the making. It explains only the inputs that the store lacks."""
+
     def __init__(
-        self, bench: Bench, store: Store, explainer: Explainer, seed: int, fits: FitStages | None
+        self, job: Job, store: Store, explainer: ExplainerSpec, seed: int, fits: Fits | None
     ) -> None:
-        self.explainer, self.seed, self.run = explainer, seed, store.run
-        self._bench, self._store, self._fits = bench, store, fits
+        self.explainer, self.seed = explainer, seed
+        self._experiment, self._store = job.experiment, store
+        experiment, protocol = job.experiment, job.experiment.protocol
+        self.protocol = protocol.pooling_by(explainer.pooling) if explainer.pooling else protocol
         # Unreadable code gets a key that no other run has.
-        identity = explainer.key or content_key(store.run, explainer.name)
-        self._fit_key = fits.key(explainer, identity, seed) if fits and explainer.fits else None
-        fitted_on = fits.key(explainer, identity, 0) if fits and explainer.fits else None
-        self.explainer_key = content_key(identity, fitted_on)
+        self._identity = explainer.key or content_key(store.run, explainer.name)
+        self._fits = fits if explainer.fits else None
+        first_fit = self._fits.key(explainer, self._identity, 0) if self._fits else None
+        explainer_key = keys.explainer(self._identity, first_fit)
         own_seed = seed if explainer.preset.seeded else None
-        common = bench.task.key, bench.model.key, self.explainer_key, own_seed
-        # The gold class depends on how labels are matched; the predicted one does not.
-        keys = {
-            "predicted": content_key(*common, "predicted"),
-            "gold": content_key(*common, bench.classes.names),
+        common = experiment.task.key, experiment.model.key, explainer_key, own_seed
+        by_target = {
+            "predicted": keys.attributions(*common, None),
+            "gold": keys.attributions(*common, experiment.target.classes),
         }
-        self.key = keys.pop(bench.protocol.target)
-        self._for_other_targets = store.peek("attributions", *keys.values())
+        self.key = by_target.pop(protocol.target)
+        self._for_other_targets = store.peek("attributions", *by_target.values())
         self.attributions = self.series("attributions", self.key)
-        self.scores = score_series(bench, store, explainer.name, seed, self.key)
+        self.scores = StoredScores(job, store, explainer, seed, explainer_key, self.key)
         self.tally, self.gives_up = Tally(), True
         self._last_error: Exception | None = None
         # The method, and the seconds that its fit took.
         self.fitted: tuple[Method, float | None] | None = None
 
     def series(self, table: str, key: str) -> Series:
-        names = {"explainer": self.explainer.name, "seed": self.seed}
+        names = {"explainer": self.explainer.name, "seed": self.seed, **self._experiment.names}
         return self._store.series(
-            table, key, {**self._bench.names, **names, "examples_key": self._bench.examples_key}
+            table, key, names | {"examples_key": self._experiment.examples_key}
         )
+
+    def stored(self, examples: Sequence[Example]) -> dict[str, Record]:
+        """The attributions that there are of these examples."""
+        return {row["example_id"]: row for row in self.attributions.get(e.id for e in examples)}
 
     def borrow(self, inputs: Sequence[Encoded]) -> None:
         """Take what another protocol stored, where the gold and the predicted class coincide."""
@@ -107,10 +100,11 @@ class Entry:
     def prepare(self) -> Method:
         """The method, fitted first if it needs to be."""
         if self.fitted is None:
-            if self._fits and self._fit_key:
-                self.fitted = self._fits.fit(self.explainer, self._fit_key, self.seed)
+            if self._fits:
+                key = self._fits.key(self.explainer, self._identity, self.seed)
+                self.fitted = self._fits.fit(self.explainer, key, self.seed)
             else:
-                self.fitted = partial(self.explainer.method, **self.explainer.settings), None
+                self.fitted = self.explainer.unfitted, None
         return self.fitted[0]
 
     def attribute(
@@ -124,7 +118,7 @@ class Entry:
         self.tally.successes += len(rows)
         missing = [item for item in inputs if item.example.id not in rows]
         missing = [replace(item, seed=example_seed(self.seed, item)) for item in missing]
-        model = self._bench.model
+        model = self._experiment.model
         batched = model.takes_padding and not self.explainer.preset.one_at_a_time
         new = []
         try:
@@ -143,7 +137,7 @@ class Entry:
 
     def give_up_if_hopeless(self) -> None:
         tally = self.tally
-        if not tally.successes and tally.failures >= min(_HOPELESS, len(self._bench.sample)):
+        if not tally.successes and tally.failures >= min(_HOPELESS, len(self._experiment.sample)):
             raise RunError(
                 f"{self.explainer.name} failed on each of its first {tally.failures} inputs, "
                 f"with {tally.first_failure} (XBENCH_DEBUG=1 shows the traceback)"
@@ -164,7 +158,7 @@ class Entry:
         """An error costs only the example that caused it."""
         method = self.prepare()
         try:
-            explained = call(method, self._bench.model, inputs)
+            explained = call(method, self._experiment.model, inputs)
         except UsageError as error:
             raise UsageError(f"{self.explainer.name}: {error}") from error
         except Exception as error:
@@ -185,7 +179,7 @@ class Entry:
         self.tally.constant += is_constant and not Case(item, result.scores, 0).flaw
         return {
             "example_id": item.example.id,
-            "explained_in": self.run,
+            "explained_in": self._store.run,
             "input_ids": item.row.ids,
             "scores": result.scores,
             "layer_scores": None if result.layers is None else result.layers.tolist(),
@@ -198,7 +192,7 @@ class Entry:
         }
 
 
-def arrays(row: Record) -> tuple[np.ndarray, np.ndarray | None]:
-    """An attribution row's scores, and its per-layer scores if it has any."""
-    layers = row["layer_scores"]
-    return np.asarray(row["scores"]), None if layers is None else np.asarray(layers)
+def with_scores(case: Case, attribution: Record) -> Case:
+    layers = attribution["layer_scores"]
+    layers = None if layers is None else np.asarray(layers)
+    return replace(case, scores=np.asarray(attribution["scores"]), layers=layers)

@@ -1,10 +1,10 @@
-"""The options that `run`, `score` and `export inputs` share."""
+"""The options that the commands and the Python functions share, as the user gave them."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Share:
+class ShardShare:
     """Part `number` of `count`, counted from 1."""
 
     number: int
@@ -41,9 +41,10 @@ class Options:
     limit: int | None = None
     data_dir: Path | None = None
     columns: Columns = field(default_factory=Columns)
+    encoding: str | None = None
     fit_task: Any = None
     protocol: str = "standard"
-    metrics: Sequence[str] = ()
+    metrics: Sequence[Any] = ()  # Names, or functions.
     reference_model: str | None = None
     ceiling: bool = False
     seeds: Sequence[int] = (0,)
@@ -75,18 +76,19 @@ class Options:
             )
 
     @property
-    def share(self) -> Share:
+    def share(self) -> ShardShare:
         if self.shard is None:
-            return Share(1, 1)
+            return ShardShare(1, 1)
         match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", str(self.shard).strip())
         if not match or not 1 <= int(match[1]) <= int(match[2]):
             raise UsageError(
                 f"--shard must be I/N with I from 1 to N, as in 1/4, not {self.shard!r}."
             )
-        return Share(int(match[1]), int(match[2]))
+        return ShardShare(int(match[1]), int(match[2]))
 
     def task(self, source: Any) -> Task:
-        return load_task(source, split=self.split, data_dir=self.data_dir, columns=self.columns)
+        where: dict[str, Any] = {"data_dir": self.data_dir, "encoding": self.encoding}
+        return load_task(source, split=self.split, columns=self.columns, **where)
 
     def task_to_fit_on(self) -> Task | None:
         if self.fit_task is None:
@@ -95,7 +97,7 @@ class Options:
         bundled = isinstance(self.fit_task, str) and self.fit_task.split("/")[0] in entries("tasks")
         own = not bundled or Path(self.fit_task).is_file()
         columns = self.columns if own else Columns()
-        return load_task(self.fit_task, data_dir=self.data_dir, columns=columns)
+        return replace(self, split=None, columns=columns).task(self.fit_task)
 
     def model_for(self, task: Task) -> Any:
         if self.model is None and task.model is None:

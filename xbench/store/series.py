@@ -6,6 +6,7 @@ import itertools
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,42 +14,54 @@ from typing import Any
 import pyarrow as pa
 
 from xbench.errors import UsageError
-from xbench.identity.hashing import content_key
-from xbench.store.schema import FORCED, SCHEMAS, sample_id
-from xbench.store.shards import DAMAGED, read_or_set_aside, read_shard, shard_paths, write_shard
+from xbench.identity import keys
+from xbench.store.schema import FORCED, SCHEMAS
+from xbench.store.shards import (
+    DAMAGED,
+    DamagedShard,
+    read_or_set_aside,
+    read_shard,
+    shard_paths,
+    write_shard,
+)
 
 Record = dict[str, Any]
 # Which columns tell a series' rows apart.
-_IDENTITY = ("example_id", "metric", "sample")
+_IDENTITY = ("example_id", "metric", "metric_key", "sample")
 
 
 class Store:
     """One run's handle on a results folder. Runs never share a file, so they need no lock."""
 
-    def __init__(self, folder: Path, force: bool = False, part_of: str | None = None) -> None:
-        """A worker writes as `part_of` its coordinator's run."""
+    def __init__(
+        self, folder: Path, force: bool = False, part_of: str | None = None, read_only: bool = False
+    ) -> None:
+        """A worker writes as `part_of` its coordinator's run. `read_only` changes no file."""
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            if not read_only:
+                folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(
                 f"Cannot use {folder} for results: {error.strerror}. Choose another --out."
             ) from error
-        self.folder, self._force = folder, force
+        self.folder, self._force, self.read_only = folder, force, read_only
         started = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:6]}"
         self.run = part_of or started + (FORCED if force else "")
         self._writer = f"{self.run}-{uuid.uuid4().hex[:12]}" if part_of else self.run
         self.record_path = folder / "runs" / f"{self.run}.parquet"
         self._opened: dict[str, Series] = {}
-        self._samples: list[str] = []
+        # The samples and the metrics' versions that this run used, whether computed or found.
+        self.asked: list[str] = []
         self._indices: dict[tuple[str, str], dict[str, list[Path]]] = {}
         self._indexed: set[str] = set()
         self._numbers = itertools.count()
         for path in [] if part_of else shard_paths(folder, "runs"):
-            read_or_set_aside(path, "runs")
+            self._read(path, "runs")
 
     def series(self, table: str, key: str, names: Mapping[str, Any]) -> Series:
         """The rows of `table` under `key`. `names` are the columns that they all share."""
-        series_id = content_key(table, key, names)
+        names = {column: _storable(name) for column, name in names.items()}
+        series_id = keys.series(table, key, names)
         if series_id not in self._opened:
             self._opened[series_id] = Series(
                 self, table, {**names, "key": key, "series": series_id}
@@ -76,7 +89,7 @@ class Store:
             name = f"{table}/{path.name}"
             if name not in self._indexed and (not self._force or self.run in name):
                 self._indexed.add(name)
-                if (rows := read_or_set_aside(path, table)) is not None:
+                if (rows := self._read(path, table)) is not None:
                     held[path] = set(rows["example_id"].to_pylist())
         # What a forced run replaced must not come back when its shard is damaged.
         lost = [path.name for path in shard_paths(self.folder / DAMAGED, table, key)]
@@ -85,13 +98,17 @@ class Store:
             for example_id in example_ids if path.name >= oldest else ():
                 self._indices[table, key][example_id].append(path)
 
+    def _read(self, path: Path, table: str) -> pa.Table | None:
+        """None for a damaged shard, whose rows a run computes again."""
+        if not self.read_only:
+            return read_or_set_aside(path, table)
+        with suppress(DamagedShard):
+            return read_shard(path, table)
+        return None
+
     def peek(self, table: str, key: str) -> Series:
         """The rows under another key, to read from without making them this run's."""
         return Series(self, table, {"key": key, "series": None})
-
-    def asked_for(self, series: Series, metric: str, sample: str) -> None:
-        """Record which sample of a series this run used, whether it computed it or found it."""
-        self._samples.append(sample_id(series.id, metric, sample))
 
     def write(self, table: str, key: str, rows: Sequence[Record]) -> Path:
         path = self.folder / table / f"{key}-{self._writer}-{next(self._numbers):06}.parquet"
@@ -101,9 +118,19 @@ class Store:
 
     def record_run(self, record: Record) -> None:
         """Write, or bring up to date, this run's row of the `runs` table."""
-        row = {**record, "run": self.run, "series": [*self._opened, *self._samples]}
+        row = {**record, "run": self.run, "series": [*self._opened, *self.asked]}
         rows = pa.Table.from_pylist([row], SCHEMAS["runs"])
         write_shard(self.record_path, rows)
+
+
+def _storable(name: Any) -> Any:
+    """A path's bytes need not be UTF-8, which is all that Parquet takes."""
+    is_text = isinstance(name, str)
+    return (
+        name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+        if is_text
+        else name
+    )
 
 
 def _key_of(path: Path) -> str:
@@ -147,7 +174,7 @@ class Series:
 
     def add(self, rows: Sequence[Record]) -> None:
         """Write the rows as one shard."""
-        if rows:
+        if rows and not self._store.read_only:
             stamped = [row | self._shared | {"run": self._store.run} for row in rows]
             path = self._store.write(self.table, self.key, stamped)
             for example_id in {row["example_id"] for row in rows}:

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
 from xbench.errors import UsageError
 from xbench.tasks.example import Example
@@ -30,6 +31,7 @@ class FitData:
     # The task itself, or what is left of it when a share had to be set aside.
     evaluated: Task
     description: str
+    files: tuple[Path, ...] = ()
 
 
 def fitting_data(task: Task, fit_task: Task | None = None) -> FitData:

@@ -19,7 +19,7 @@ _GAP = re.compile(r"[\s\x1e,]*")
 _ESCAPES = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|\\u(d[89a-f]..)", re.IGNORECASE)
 
 
-def read_json_records(path: str | Path) -> list[Row]:
+def read_json_records(path: str | Path, encoding: str | None = None) -> list[Row]:
     """The objects of a JSON Lines file or a JSON array, each with where it stands in the file."""
     path = Path(path)
     text, _ = read_text(path)

@@ -30,6 +30,7 @@ def load_task(
     split: str | None = None,
     data_dir: str | Path | None = None,
     columns: Columns = _DEFAULT_COLUMNS,
+    encoding: str | None = None,
 ) -> Task:
     """Load one split of a bundled task, task YAML, data file, hub id, DataFrame or Dataset."""
     if not isinstance(source, str | os.PathLike):

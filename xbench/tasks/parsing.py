@@ -11,7 +11,6 @@ from typing import Any
 
 from xbench.errors import UsageError
 from xbench.identity.hashing import content_key
-from xbench.kinds import TaskKind
 from xbench.tasks.answers import parse_answers
 from xbench.tasks.decoding import half_character
 from xbench.tasks.example import Example, Span
@@ -54,7 +53,7 @@ class Parsed:
     examples: tuple[Example, ...]
     labels: tuple[str, ...]
     notes: tuple[str, ...]
-    kind: TaskKind
+    kind: str
 
 
 def parse_table(table: Table, rules: Rules) -> Parsed:
@@ -105,7 +104,7 @@ def parse_table(table: Table, rules: Rules) -> Parsed:
     return Parsed(tuple(examples), classes.names, tuple(notes), kind)
 
 
-def _kind_and_columns(table: Table, named: Columns) -> tuple[TaskKind, Columns]:
+def _kind_and_columns(table: Table, named: Columns) -> tuple[str, Columns]:
     """Other kinds' columns have common names, so one alone does not decide unless it was named."""
     found = table.find(named)
     plain = replace(found, target=None, foil=None, evidence=None, answers=None)
@@ -269,3 +268,11 @@ def _unused_label_column(table: Table, columns: Columns) -> list[str]:
         for name in table.header
         if name.strip().casefold() in usual
     ][:1]
+
+
+def tidy_text(text: str) -> str:
+    return _tidy(text).rstrip()
+
+
+def tidy_id(cell: Any) -> str:
+    return unicodedata.normalize("NFC", as_text(cell)).strip()

@@ -5,10 +5,10 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from xbench.errors import UsageError
 from xbench.identity.hashing import content_key
-from xbench.kinds import TaskKind
 from xbench.tasks.definition import Fit, Recipe
 from xbench.tasks.example import Example
 from xbench.tasks.prompt import Prompt
@@ -32,10 +32,11 @@ class Task:
     segment_length: int | None = None
     is_slice: bool = False
     notes: tuple[str, ...] = ()
-    kind: TaskKind = "classifier"
+    kind: str = "classifier"
     prompt: Prompt | None = field(default=None, repr=False)
     # For a task named group/subset: how many subsets its group has.
     subsets: int | None = None
+    files: tuple[Path, ...] = ()
     # The splits to fit on, and how to get them. They are read only when something is fitted.
     fit: Fit | None = field(default=None, repr=False)
     load_split: Callable[[str], Task] | None = field(default=None, repr=False, compare=False)

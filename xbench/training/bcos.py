@@ -19,7 +19,7 @@ from xbench.tasks import Example, examples_key, load_task
 from xbench.training.finetune import Classification, Finetune
 from xbench.training.loop import seeded
 from xbench.training.masked_lm import MaskedWords, with_masked_lm_head
-from xbench.training.recipe import Job, Trained, fit
+from xbench.training.recipe import Trained, TrainingJob, fit
 from xbench.training.rescaling import rescale_branches
 
 _RESCALING_ROWS = 8
@@ -65,7 +65,7 @@ class Conversion(Finetune):
     rescale: bool
     dropout: bool
 
-    def convert(self, job: Job, inputs: Sequence[Encoded]) -> Any:
+    def convert(self, job: TrainingJob, inputs: Sequence[Encoded]) -> Any:
         """Make `job.model` a B-cos model that is ready to train, and return the original."""
         module = job.model.module.eval()
         if not self.pretrained:
@@ -93,7 +93,7 @@ class Bcos(Conversion):
     def identity(self) -> Any:
         return [self.model_dump(exclude={"mlm_texts"}), examples_key(self._other_texts() or ())]
 
-    def train(self, job: Job) -> Trained:
+    def train(self, job: TrainingJob) -> Trained:
         model = job.model
         if model.is_decoder and self.mlm_epochs:
             raise UsageError("A decoder has no masked-LM stage. Set mlm_epochs=0.")
@@ -103,7 +103,7 @@ class Bcos(Conversion):
         report: dict[str, Any] = {"distilled": teaches}
         if self.mlm_epochs:
             report["masked_lm"] = self._pretrain(job, inputs, selection)
-        teacher = Model(model.name, original, model.tokens) if teaches else None
+        teacher = Model(model.name, original, model.tokens, type(model.target)) if teaches else None
         objective = BcosClassification(model, selection, self.loss == "bce", teacher, self.distil)
         schedule = self.schedule(len(inputs))
         report |= fit(objective, inputs, schedule, job.seed, job.folder, "Training B-cos")
@@ -115,7 +115,7 @@ class Bcos(Conversion):
         return load_task(self.mlm_texts).examples
 
     def _pretrain(
-        self, job: Job, inputs: Sequence[Encoded], selection: Sequence[Encoded]
+        self, job: TrainingJob, inputs: Sequence[Encoded], selection: Sequence[Encoded]
     ) -> dict[str, Any]:
         if others := self._other_texts():
             inputs = [item for item in job.model.encode(others) if item.eligible.any()]

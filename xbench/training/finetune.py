@@ -12,7 +12,7 @@ from torch.nn import functional
 from xbench.models import Batch, Encoded, Model
 from xbench.models.batch import by_length
 from xbench.training.loop import Check
-from xbench.training.recipe import Job, Recipe, Trained, fit
+from xbench.training.recipe import Recipe, Trained, TrainingJob, fit
 
 
 def batches(model: Model, inputs: Sequence[Encoded]) -> Iterator[Batch]:
@@ -57,7 +57,7 @@ class Finetune(Recipe):
         model.module.requires_grad_(True)
         model.module.get_input_embeddings().requires_grad_(self.train_embeddings)
 
-    def train(self, job: Job) -> Trained:
+    def train(self, job: TrainingJob) -> Trained:
         self.prepare(job.model)
         inputs, selection = self.inputs(job)
         objective, schedule = Classification(job.model, selection), self.schedule(len(inputs))

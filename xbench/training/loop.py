@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from xbench.console import progress
+from xbench.errors import UsageError
 from xbench.identity.hashing import derive_seed
 from xbench.models import Encoded
 from xbench.models.batch import by_length
@@ -25,6 +26,7 @@ from xbench.training import checkpoints
 _BATCHES_PER_WINDOW = 8
 # A batch of long texts is run in parts of this many tokens, which bounds its memory.
 _TOKENS_AT_ONCE = 1024
+_MOST_STEPS = 10_000_000
 BEST = "best.safetensors"
 
 
@@ -85,6 +87,13 @@ class Schedule:
     patience: int | None = None
     # False for a loss that is not a mean over examples, and so needs its batch in one pass.
     in_parts: bool = True
+
+    def __post_init__(self) -> None:
+        if self.steps > _MOST_STEPS:
+            raise UsageError(
+                f"This training has {self.steps:,} steps, and the limit is {_MOST_STEPS:,}. "
+                "Lower its epochs or steps."
+            )
 
 
 @contextmanager

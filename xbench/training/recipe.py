@@ -22,7 +22,7 @@ Count = PositiveInt | Literal["all"]
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     """`train` and `selection` are shuffled, and disjoint from the task's evaluated split."""
 
     # The starting point, which the recipe is free to change. Its classes are the task's.
@@ -67,14 +67,14 @@ class Recipe(Settings):
     weight_decay: NonNegativeFloat
     checks: PositiveInt
 
-    def train(self, job: Job) -> Trained:
+    def train(self, job: TrainingJob) -> Trained:
         raise NotImplementedError
 
     def identity(self) -> Any:
         """What the trained weights depend on. A setting that names a file counts by content."""
         return self.model_dump()
 
-    def inputs(self, job: Job) -> tuple[list[Encoded], list[Encoded]]:
+    def inputs(self, job: TrainingJob) -> tuple[list[Encoded], list[Encoded]]:
         """The training and selection inputs, each with its gold class as target."""
         return _encode(job, job.train, self.rows), _encode(job, job.selection, self.selection_rows)
 
@@ -84,7 +84,7 @@ class Recipe(Settings):
         return replace(usual, weight_decay=self.weight_decay, **changes)
 
 
-def _encode(job: Job, examples: Sequence[Example], count: Count) -> list[Encoded]:
+def _encode(job: TrainingJob, examples: Sequence[Example], count: Count) -> list[Encoded]:
     chosen = examples if count == "all" else examples[:count]
     inputs = [
         replace(item, target=job.class_of.get(item.example.label or "", item.target))

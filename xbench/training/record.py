@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
+
+from safetensors import SafetensorError, safe_open
 
 from xbench.errors import UsageError
 
@@ -15,6 +18,32 @@ VERSION = 1
 def write_record(folder: Path, record: dict[str, Any]) -> None:
     text = json.dumps({"format_version": VERSION, **record}, indent=2)
     (folder / FILE).write_text(f"{text}\n", encoding="utf-8")
+
+
+def checksums(folder: Path) -> dict[str, str]:
+    """Of each file of weights."""
+
+    def checksum(path: Path) -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    return {path.name: checksum(path) for path in sorted(folder.glob("*.safetensors"))}
+
+
+def is_whole(folder: Path) -> bool:
+    """Whether every saved file is there and readable. Not all records have the checksums."""
+    record = read_record(folder)
+    try:
+        for path in (folder / name for name in record.get("files", ())):
+            if path.suffix == ".safetensors":
+                with safe_open(path, "pt"):
+                    continue
+            content = path.read_bytes()
+            if path.suffix == ".json":
+                json.loads(content)
+    except (OSError, ValueError, SafetensorError):
+        return False
+    return "sha256" not in record or record["sha256"].items() <= checksums(folder).items()
 
 
 def split_name(task: str, split: str) -> str:

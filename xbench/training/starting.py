@@ -10,7 +10,7 @@ import transformers
 from xbench.console import note
 from xbench.errors import UsageError
 from xbench.models import Model, bcos, load_model
-from xbench.models.classes import Classes
+from xbench.models.classes import ClassNames
 from xbench.models.loading import SAFELY, pick_device, read_tokenizer, reading
 from xbench.training.loop import seeded
 
@@ -34,7 +34,11 @@ def starting_classifier(
     with seeded(seed):
         module, missing = _read(source)
         config = module.config
-        own = () if missing or config.num_labels == 1 else Classes.of(config, labels, aliases).names
+        own = (
+            ()
+            if missing or config.num_labels == 1
+            else ClassNames.of(config, labels, aliases).names
+        )
         trained = keep_head and set(own) == set(classes)
         if not trained:
             if keep_head and own:

@@ -3,53 +3,31 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from xbench.console import note
 from xbench.explainers.aml.network import as_read, load_backbone
-from xbench.explainers.aml.objective import Criterion, Masking, Weights
-from xbench.explainers.aml.pretraining import Pretraining
+from xbench.explainers.aml.objective import Masking, Weights
+from xbench.explainers.aml.pretraining import Pretraining, PretrainingSettings
 from xbench.explainers.fitting import Fitting
-from xbench.identity.fingerprint import module_key
 from xbench.identity.hashing import content_key
+from xbench.identity.weights import module_key
 from xbench.metrics.case import Case
 from xbench.metrics.protocol import load_protocol
 from xbench.models import Batch, Encoded, Model
-from xbench.settings import Settings
+from xbench.settings import Budget
 from xbench.training import checkpoints
 
 # Raise it whenever the fit stage's result changes, so that cached networks are not served.
 _FIT_VERSION = 1
 
 
-class Pretrained(Settings):
+class Pretrained(PretrainingSettings):
     """`aml-budget`, and what the others share with it."""
-
-    backbone: str
-    baseline: str
-    head: Literal["plain", "centred"]
-    metric: Criterion
-    protocol: str
-    rows: PositiveInt
-    selection_rows: PositiveInt
-    min_words: NonNegativeInt
-    steps: PositiveInt
-    batch: PositiveInt
-    rate: PositiveFloat
-    head_rate_factor: PositiveFloat
-    warmup: Annotated[float, Field(ge=0, lt=1)]
-    checks: PositiveInt
-    keep: NonNegativeFloat
-    inverse: NonNegativeFloat
-
-    @property
-    def weights(self) -> Weights:
-        return Weights(self.keep, self.inverse, None)
 
     @property
     def selected_on(self) -> dict[str, str]:
@@ -74,7 +52,7 @@ class Aml(Pretrained):
     """The paper's pAML: one forward pass of the network per example."""
 
     sparsity: NonNegativeFloat
-    trials: PositiveInt
+    trials: Budget
 
     @property
     def weights(self) -> Weights:
@@ -84,7 +62,7 @@ class Aml(Pretrained):
 class TunedAml(Aml):
     """The paper's fAML: the network is tuned on each example, and its best map is returned."""
 
-    candidates: PositiveInt
+    candidates: Budget
     tuning_rate: PositiveFloat
 
     @property

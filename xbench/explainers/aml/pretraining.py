@@ -6,22 +6,23 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from xbench.console import note
 from xbench.errors import RunError
 from xbench.explainers.aml.network import AttributionNetwork, load_backbone
 from xbench.explainers.aml.objective import Masking, Weights
+from xbench.explainers.criterion import Criterion
 from xbench.explainers.fitting import Fitting, longest_first
 from xbench.files import atomic_write
 from xbench.metrics.protocol import load_protocol
 from xbench.models import Model
 from xbench.models.kernels import fast_linear_layers
+from xbench.settings import Budget, Settings
 from xbench.training import Schedule, Training, checkpoints
 from xbench.training.loop import BEST, seeded
-
-if TYPE_CHECKING:
-    from xbench.explainers.aml.methods import Pretrained
 
 # After a collapse, training starts again with half the sparsity weight, this many times.
 _RETRIES = 3
@@ -30,10 +31,35 @@ _TRIAL_ROWS, _TRIAL_SHARE = 0.45, 0.2
 _RANDOM_TRIALS = 10
 
 
+class PretrainingSettings(Settings):
+    """The presets say what each does."""
+
+    backbone: str
+    baseline: str
+    head: Literal["plain", "centred"]
+    metric: Criterion
+    protocol: str
+    rows: PositiveInt
+    selection_rows: PositiveInt
+    min_words: NonNegativeInt
+    steps: Budget
+    batch: PositiveInt
+    rate: PositiveFloat
+    head_rate_factor: PositiveFloat
+    warmup: Annotated[float, Field(ge=0, lt=1)]
+    checks: PositiveInt
+    keep: NonNegativeFloat
+    inverse: NonNegativeFloat
+
+    @property
+    def weights(self) -> Weights:
+        return Weights(self.keep, self.inverse, None)
+
+
 class Pretraining:
     """Every finished trial and attempt is in `fit.json`, and the one under way in its folder."""
 
-    def __init__(self, settings: Pretrained, model: Model, fitting: Fitting) -> None:
+    def __init__(self, settings: PretrainingSettings, model: Model, fitting: Fitting) -> None:
         self._settings, self._model, self._fitting = settings, model, fitting
         self._backbone = load_backbone(model, settings.backbone)
         self._record_path = fitting.folder / "fit.json"

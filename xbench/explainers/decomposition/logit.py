@@ -15,10 +15,10 @@ from xbench.explainers.attribution import Attribution
 from xbench.explainers.decomposition.linearised import FrozenNorm
 from xbench.explainers.decomposition.mixing import Mixing, blocks
 from xbench.explainers.decomposition.rollouts import normalise_rows, proximity, roll_out
-from xbench.models import Batch
+from xbench.models import Batch, Model
 from xbench.models.kernels import weight_of
-from xbench.models.next_token import NextToken
 from xbench.models.recording import recorded
+from xbench.models.targets.next_token import NextToken
 
 
 @dataclass(frozen=True)
@@ -51,18 +51,18 @@ class _Attention:
         return matrices
 
 
-def logit(model: NextToken, batch: Batch) -> Attribution:
+def logit(model: Model, batch: Batch) -> Attribution:
     """Each layer's update is credited to the position that it was read from."""
     return _explain(model, batch, traces_back=False)
 
 
-def alti_logit(model: NextToken, batch: Batch) -> Attribution:
+def alti_logit(model: Model, batch: Batch) -> Attribution:
     """Each update goes on to the input tokens that ALTI finds mixed into that position."""
     return _explain(model, batch, traces_back=True)
 
 
 @torch.no_grad()
-def _explain(model: NextToken, batch: Batch, traces_back: bool) -> Attribution:
+def _explain(model: Model, batch: Batch, traces_back: bool) -> Attribution:
     lengths = batch.attention_mask.sum(1)
     examples, last = range(len(batch)), lengths - 1
     layers, directions = _trace(model, batch, last)
@@ -79,7 +79,7 @@ def _explain(model: NextToken, batch: Batch, traces_back: bool) -> Attribution:
     return Attribution(so_far[:, -1], layers=so_far)
 
 
-def _trace(model: NextToken, batch: Batch, last: Tensor) -> tuple[list[_Attention], Tensor]:
+def _trace(model: Model, batch: Batch, last: Tensor) -> tuple[list[_Attention], Tensor]:
     """The layers, and each example's vector whose product with a state v is w . Nf(v)."""
     assert model.family and model.family.stack and model.family.decoder
     stack, paths, body = model.family.stack, model.family.decoder, model.module.base_model
@@ -100,4 +100,5 @@ def _trace(model: NextToken, batch: Batch, last: Tensor) -> tuple[list[_Attentio
         values = values.repeat_interleave(heads // values.shape[2], dim=2)
         layers.append(_Attention(recording.input(norm), weights.to(values.dtype), values, output))
     frozen = FrozenNorm.at(final_norm, recording.input(final_norm)[range(len(batch)), last])
-    return layers, frozen.transposed(model.direction(batch))
+    assert isinstance(model.target, NextToken)
+    return layers, frozen.transposed(model.target.direction(batch))

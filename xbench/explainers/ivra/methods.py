@@ -7,11 +7,9 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from pydantic import (
-    BeforeValidator,
-    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     model_validator,
@@ -21,10 +19,7 @@ from torch import Tensor
 from xbench.console import note
 from xbench.errors import UsageError
 from xbench.explainers.fitting import Fitting, longest_first
-from xbench.explainers.ivra.consistency import ConsistencyLoss
-from xbench.explainers.ivra.faithfulness import Mask, SufficiencyLoss
-from xbench.explainers.ivra.normalisers import Normaliser
-from xbench.explainers.ivra.objective import Criteria, Teaching
+from xbench.explainers.ivra.objective import CRITERIA, Criteria, IvraSettings, Teaching
 from xbench.explainers.ivra.projections import Heads
 from xbench.explainers.ivra.readers import IvraReader, Reader, SmatReader
 from xbench.explainers.ivra.scaffold import Scaffold
@@ -32,11 +27,11 @@ from xbench.explainers.ivra.student import Student, student_key
 from xbench.explainers.needs import NEEDS
 from xbench.files import atomic_write
 from xbench.identity.hashing import content_key
-from xbench.metrics.protocol import Shares, load_protocol
+from xbench.metrics.protocol import load_protocol
 from xbench.models import Batch, Encoded, Model
 from xbench.models.kernels import fast_linear_layers
 from xbench.training import Objective, Schedule, checkpoints
-from xbench.training.recipe import Count, Job, Recipe, Trained, fit
+from xbench.training.recipe import Count, Recipe, Trained, TrainingJob, fit
 
 # Raise it whenever the fit stage's result changes, so that cached readers are not served.
 _FIT_VERSION = 1
@@ -44,13 +39,12 @@ _FIT_VERSION = 1
 _HELD_OUT = 0.25
 # What the limit on tokens leaves, however long the texts. Consistency compares three or more.
 _SMALLEST_BATCH, _FEWEST_ROWS = 3, 20
-_CRITERIA = ("comprehensiveness", "sufficiency", "consistency", "simulatability")
 # The saved reader's file, beside the model's.
 READER = "reader"
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedReader:
     reader: Reader
     fit_seconds: float
     selected_on: dict[str, str]
@@ -78,7 +72,7 @@ class Smat(Recipe):
 
     @property
     def selected_on(self) -> dict[str, str]:
-        averages = [f"aopc_{name}" for name in _CRITERIA[:2] if name in self.criteria]
+        averages = [f"aopc_{name}" for name in CRITERIA[:2] if name in self.criteria]
         return dict.fromkeys([*self.criteria, *averages], "training")
 
     def reader(self, model: Model) -> Reader:
@@ -92,7 +86,7 @@ class Smat(Recipe):
     def fit_key(self, model: Model) -> str:
         return content_key(self.title, _FIT_VERSION, self.identity())
 
-    def fit(self, model: Model, fitting: Fitting) -> Fitted:
+    def fit(self, model: Model, fitting: Fitting) -> FittedReader:
         """The fit stage. Once done, it keeps only the reader and the report."""
         reader, folder = self.reader(model), fitting.folder
         path, report = folder / f"{READER}.safetensors", folder / "fit.json"
@@ -105,9 +99,9 @@ class Smat(Recipe):
                 scratch.write_text(json.dumps(figures, indent=1))
             shutil.rmtree(folder / "run")
         checkpoints.load(path, reader.state_dict())
-        return Fitted(reader, json.loads(report.read_text())["seconds"], self.selected_on)
+        return FittedReader(reader, json.loads(report.read_text())["seconds"], self.selected_on)
 
-    def train(self, job: Job) -> Trained:
+    def train(self, job: TrainingJob) -> Trained:
         """`xbench train`, which saves the reader beside the unchanged model."""
         if not job.has_trained_head:
             raise UsageError(
@@ -118,7 +112,7 @@ class Smat(Recipe):
         with job.model.session():
             return self._train(job)
 
-    def _train(self, job: Job) -> Trained:
+    def _train(self, job: TrainingJob) -> Trained:
         model = job.model
         if reason := NEEDS["projections"](model):
             raise UsageError(f"{self.title} cannot explain {model.name}: {reason}.")
@@ -181,36 +175,13 @@ def _shrunk(count: int, share: float, least: int) -> int:
     return max(round(count * share), min(count, least))
 
 
-def _listed(value: Any) -> Any:
-    return str(value).split(",") if isinstance(value, str | float | int) else value
-
-
-class Ivra(Smat):
+class Ivra(IvraSettings, Smat):
     title: ClassVar[str] = "IvRA"
-
-    mode: Literal["frozen", "joint"]
-    normaliser: Normaliser
-    features: bool
-    heads: bool
-    layers: bool
-    comprehensiveness: NonNegativeFloat
-    sufficiency: NonNegativeFloat
-    consistency: NonNegativeFloat
-    simulatability: NonNegativeFloat
-    fractions: Annotated[Shares, BeforeValidator(_listed)]
-    sizes: Literal["one", "all"]
-    mask: Mask
-    baseline: str
-    comprehensiveness_margin: NonNegativeFloat
-    sufficiency_margin: NonNegativeFloat
-    sufficiency_loss: SufficiencyLoss
-    consistency_loss: ConsistencyLoss
-    protocol: str
 
     @model_validator(mode="after")
     def _can_learn(self) -> Ivra:
         if not self.criteria:
-            raise ValueError(f"every criterion has weight 0. Raise one of {', '.join(_CRITERIA)}.")
+            raise ValueError(f"every criterion has weight 0. Raise one of {', '.join(CRITERIA)}.")
         if not (self.features or self.heads or self.layers):
             raise ValueError("nothing is left to learn. Set features, heads or layers to true.")
         if (
@@ -227,10 +198,6 @@ class Ivra(Smat):
             )
         return self
 
-    @property
-    def criteria(self) -> dict[str, float]:
-        return {name: getattr(self, name) for name in _CRITERIA if getattr(self, name)}
-
     def reader(self, model: Model) -> Reader:
         reader = IvraReader(Heads.of(model), self.normaliser)
         for level in ("features", "heads", "layers"):
@@ -240,7 +207,8 @@ class Ivra(Smat):
         return reader.to(model.device)
 
     def fit_key(self, model: Model) -> str:
-        if model.kind == "span" and self.consistency and self.consistency_loss == "clustering":
+        clusters = self.consistency and self.consistency_loss == "clustering"
+        if clusters and model.target.predicts_focus:
             raise UsageError(
                 "The clustering loss needs classes, and a question answerer has none. "
                 "Use consistency_loss=kl."
@@ -248,8 +216,7 @@ class Ivra(Smat):
         return super().fit_key(model)
 
     def identity(self) -> Any:
-        sections = {"probability", "ranking", "removal", "point"}
-        rules = load_protocol(self.protocol).model_dump(include=sections)
+        rules = load_protocol(self.protocol).rules("probability", "ranking", "removal", "point")
         return super().identity() | {"protocol": rules}
 
     def _objective(
@@ -264,7 +231,7 @@ class IvraTraining(Ivra):
     backbone_rate: PositiveFloat
     train_embeddings: bool
 
-    def train(self, job: Job) -> Trained:
+    def train(self, job: TrainingJob) -> Trained:
         if self.mode == "frozen":
             return super().train(job)
         train, selection = (

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
+from pydantic import BeforeValidator, NonNegativeFloat
 from torch import Tensor, nn
 
 from xbench.explainers.ivra import consistency, faithfulness
+from xbench.explainers.ivra.consistency import ConsistencyLoss
+from xbench.explainers.ivra.faithfulness import Mask, SufficiencyLoss
+from xbench.explainers.ivra.normalisers import Normaliser
 from xbench.explainers.ivra.projections import Reading, read_with_logits
 from xbench.explainers.ivra.readers import Reader
 from xbench.explainers.ivra.scaffold import Scaffold
@@ -19,20 +23,51 @@ from xbench.explainers.ivra.student import with_answers
 from xbench.metrics.case import Case, Score
 from xbench.metrics.catalogue import METRICS
 from xbench.metrics.erasure import evaluate
-from xbench.metrics.protocol import Protocol, load_protocol
+from xbench.metrics.protocol import Protocol, Shares, load_protocol
 from xbench.metrics.task_settings import for_task
 from xbench.models import Batch, Encoded, Model
 from xbench.models.patching import frozen
+from xbench.settings import Settings
 from xbench.training import Check
 from xbench.training.finetune import Classification, batches
 
-if TYPE_CHECKING:
-    from xbench.explainers.ivra.methods import Ivra
+CRITERIA = ("comprehensiveness", "sufficiency", "consistency", "simulatability")
+
+
+def _listed(value: Any) -> Any:
+    return str(value).split(",") if isinstance(value, str | float | int) else value
+
+
+class IvraSettings(Settings):
+    """What IvRA adds to the settings of SMaT. Its preset says what each does."""
+
+    mode: Literal["frozen", "joint"]
+    normaliser: Normaliser
+    features: bool
+    heads: bool
+    layers: bool
+    comprehensiveness: NonNegativeFloat
+    sufficiency: NonNegativeFloat
+    consistency: NonNegativeFloat
+    simulatability: NonNegativeFloat
+    fractions: Annotated[Shares, BeforeValidator(_listed)]
+    sizes: Literal["one", "all"]
+    mask: Mask
+    baseline: str
+    comprehensiveness_margin: NonNegativeFloat
+    sufficiency_margin: NonNegativeFloat
+    sufficiency_loss: SufficiencyLoss
+    consistency_loss: ConsistencyLoss
+    protocol: str
+
+    @property
+    def criteria(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in CRITERIA if getattr(self, name)}
 
 
 def observe(model: Model, inputs: Sequence[Encoded]) -> tuple[Batch, Reading, Tensor]:
     """The inputs as a batch, its queries and keys, and its logits."""
-    if model.kind == "span":  # Its logit is that of a span, which has to be found first.
+    if model.target.predicts_focus:
         inputs = model.engine.with_predictions(inputs)
     batch = model.batch(inputs)
     return batch, *read_with_logits(model, batch)
@@ -59,7 +94,7 @@ class Teaching:
         """Only the reader learns from it, even while the model trains."""
         maps = self.reader.distribution(self.reader(reading.detached()), batch.eligible)
         taught: Sequence[Encoded] = batch.inputs
-        if self.model.kind != "span":
+        if not self.model.target.predicts_focus:
             answers = self.model.log_probs(logits).argmax(1).tolist()
             taught = [replace(item, target=y) for item, y in zip(taught, answers, strict=True)]
         drawn = torch.randperm(len(self.held_out))[: len(batch)].tolist()
@@ -76,7 +111,7 @@ class Teaching:
 class Criteria:
     """IvRA's weighted losses. The state with the best weighted sum of their metrics is selected."""
 
-    settings: Ivra
+    settings: IvraSettings
     model: Model
     reader: Reader
     selection: Sequence[Encoded]
@@ -149,7 +184,7 @@ class Criteria:
         if self.settings.consistency_loss == "clustering":
             return consistency.clustering_loss(distribution, batch, intact.argmax(1))
         with torch.no_grad():
-            states = self.model.mean_state(batch)
+            states = self.model.target.mean_state(batch)
         return consistency.kl_loss(distribution, batch, states)
 
     def validate(self) -> Check:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from xbench.models import Batch, Model
-from xbench.models.model import at_least_float32
+from xbench.models.network import at_least_float32
 from xbench.models.recording import recorded
 
 
@@ -53,7 +53,7 @@ def read(model: Model, batch: Batch) -> Reading:
 
 
 def read_with_logits(model: Model, batch: Batch) -> tuple[Reading, Tensor]:
-    if model.kind == "prompted":  # Its logits can take several passes, over further tokens.
+    if not model.target.is_one_pass:
         return read(model, batch), model.logits(batch)
     return _during(model.logits, model, batch)
 

@@ -10,10 +10,10 @@ from safetensors.torch import load_file
 
 from xbench.console import note
 from xbench.errors import UsageError
-from xbench.explainers.ivra.methods import READER, Fitted, IvraTraining, Smat
-from xbench.explainers.resolve import Explainer, resolve
-from xbench.identity.fingerprint import module_key
-from xbench.identity.hashing import content_key
+from xbench.explainers.ivra.methods import READER, FittedReader, IvraTraining, Smat
+from xbench.explainers.resolve import ExplainerSpec, resolve
+from xbench.identity import keys
+from xbench.identity.weights import module_key
 from xbench.models import Model
 from xbench.settings import validate
 from xbench.training import record
@@ -21,10 +21,14 @@ from xbench.training import record
 _RECIPES: dict[str, type[Smat]] = {"ivra": IvraTraining, "smat": Smat}
 
 
-def adopt(explainer: Explainer, model: Model) -> Explainer:
+def adopt(explainer: ExplainerSpec, model: Model) -> ExplainerSpec:
     """The model's own reader, if it has one and the explainer was named without settings."""
-    kind = explainer.name.strip().lower()
-    if kind not in _RECIPES or explainer.key != resolve(kind).key:
+    kind = explainer.preset_name
+    if (
+        kind not in _RECIPES
+        or "=" in explainer.name
+        or explainer.key != resolve(explainer.name).key
+    ):
         return explainer
     saved, folder = record.record_of(model.module), Path(model.module.config.name_or_path)
     if saved.get("kind") != kind:
@@ -45,7 +49,7 @@ def adopt(explainer: Explainer, model: Model) -> Explainer:
     return replace(
         explainer,
         preset=preset.model_copy(update={"seeded": False, "departures": ()}),
-        method=Fitted(reader, saved["report"]["seconds"], recipe.selected_on),
+        method=FittedReader(reader, saved["report"]["seconds"], recipe.selected_on),
         settings={},
-        key=content_key(preset.method, preset.version, reader.normaliser, module_key(reader)),
+        key=keys.saved_method(preset.method, preset.version, reader.normaliser, module_key(reader)),
     )

@@ -17,7 +17,7 @@ from xbench.explainers.ivra.readers import SmatReader
 from xbench.explainers.needs import NEEDS
 from xbench.models import Batch, Encoded, Model, load_model
 from xbench.models.batch import character_overlap
-from xbench.models.span import CONTEXT
+from xbench.models.targets.span import CONTEXT
 from xbench.tasks.example import Span
 from xbench.training import Check
 from xbench.training.loop import seeded
@@ -32,7 +32,7 @@ class Student(nn.Module):
     def __init__(self, source: str, teacher: Model, seed: int) -> None:
         super().__init__()
         self.model = _untaught(source, max(2, teacher.n_outputs), seed, str(teacher.device))
-        if teacher.kind == "span":
+        if teacher.target.predicts_focus:
             self.model = _with_span_head(self.model, seed)
         tokens = self.model.tokens
         tokens.max_length = min(tokens.max_length, teacher.tokens.max_length)
@@ -104,7 +104,7 @@ def _untaught(source: str, classes: int, seed: int, device: str) -> Model:
 
 def with_answers(model: Model, inputs: Sequence[Encoded]) -> list[Encoded]:
     """The inputs with the predicted class or span. A single logit has two classes here."""
-    if model.kind == "span":
+    if model.target.predicts_focus:
         return model.engine.with_predictions(inputs)
     answers = model.engine.log_probs([item.row for item in inputs]).argmax(1).tolist()
     return [replace(item, target=answer) for item, answer in zip(inputs, answers, strict=True)]

@@ -21,7 +21,7 @@ from xbench.models.patching import attention_implementation
 from xbench.training import checkpoints
 from xbench.training.finetune import Finetune
 from xbench.training.loop import Objective
-from xbench.training.recipe import Job, Trained, fit
+from xbench.training.recipe import Trained, TrainingJob, fit
 from xbench.training.regularisation.guides import GUIDES, Guide
 from xbench.training.regularisation.objectives import (
     Constrained,
@@ -64,7 +64,7 @@ class ExplanationRegularisation(Finetune):
             return guide
         return replace(guide, sharpening=self.sharpening)
 
-    def train(self, job: Job) -> Trained:
+    def train(self, job: TrainingJob) -> Trained:
         inputs, selection = self.inputs(job)
         _check_rationales(inputs, selection)
         self.prepare(job.model)
@@ -82,14 +82,18 @@ class ExplanationRegularisation(Finetune):
         return Trained(report, guided={guide.explainer: plausibility} if is_guided else {})
 
     def _fit(
-        self, objective: Objective, inputs: Sequence[Encoded], job: Job, description: str = ""
+        self,
+        objective: Objective,
+        inputs: Sequence[Encoded],
+        job: TrainingJob,
+        description: str = "",
     ) -> dict[str, Any]:
         schedule = self.schedule(len(inputs), betas=(0.9, self.beta2), patience=self.patience)
         description = description or f"{self.objective.capitalize()} training"
         return fit(objective, inputs, schedule, job.seed, job.folder, description)
 
     def _constrained(
-        self, job: Job, inputs: Sequence[Encoded], selection: Sequence[Encoded]
+        self, job: TrainingJob, inputs: Sequence[Encoded], selection: Sequence[Encoded]
     ) -> dict[str, Any]:
         train, validation, runs = self.train_bound, self.validation_bound, []
         if "estimate" in (train, validation):
@@ -109,7 +113,7 @@ class ExplanationRegularisation(Finetune):
         return report | bounds | {"bound_runs": runs}
 
     def _lowest_losses(
-        self, job: Job, inputs: Sequence[Encoded], selection: Sequence[Encoded], number: int
+        self, job: TrainingJob, inputs: Sequence[Encoded], selection: Sequence[Encoded], number: int
     ) -> dict[str, float]:
         """One explanation-only run, after which the model is as it was."""
         folder = job.folder / f"bound-{number}"

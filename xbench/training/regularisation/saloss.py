@@ -17,7 +17,7 @@ from xbench.models.batch import pad
 from xbench.models.patching import attention_implementation
 from xbench.training.finetune import Finetune, batches
 from xbench.training.loop import Check
-from xbench.training.recipe import Job, Trained, fit
+from xbench.training.recipe import Trained, TrainingJob, fit
 from xbench.training.regularisation.guides import last_attention, softmax_over_text
 
 Form = Literal["clean", "as-coded"]
@@ -97,7 +97,7 @@ class Saloss(Finetune):
     head_rate_factor: PositiveFloat
     clip: PositiveFloat
 
-    def train(self, job: Job) -> Trained:
+    def train(self, job: TrainingJob) -> Trained:
         module = job.model.module
         self.prepare(job.model)
         inputs, selection = self.inputs(job)

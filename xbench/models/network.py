@@ -1,0 +1,145 @@
+"""A transformers module with its tokenizer, whatever it is explained for."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from xbench.errors import UsageError
+from xbench.models.batch import ZERO, Batch, Encoded, Row
+from xbench.models.families import FAMILIES, readout_of
+from xbench.models.memory import token_budget
+from xbench.models.patching import replaced_forward
+from xbench.models.tokenising import Tokens
+from xbench.tasks.example import Example
+
+# Where embeddings are read and fed back: the word table, or the output of the embedding block.
+Site = Literal["word", "block"]
+
+
+class Network:
+    """The part of `Model` that every kind shares: from examples to batches and embeddings."""
+
+    def __init__(self, name: str, module: Any, tokens: Tokens) -> None:
+        self.name = name
+        self.module = module
+        self.tokens = tokens
+        self.family = FAMILIES.get(module.config.model_type)
+        self.readout = readout_of(module.config)
+        self.device: torch.device = module.device
+        self.token_budget = token_budget(module)
+        # How many inputs have been run, which is the cost that tables show as passes.
+        self.forward_rows = 0
+        # `load_model` withdraws these from a model that fails its checks.
+        self.takes_embeddings = True
+        self.takes_padding = True
+        self._takes_types = "token_type_ids" in tokens.tokenizer.model_input_names and (
+            "token_type_ids" in inspect.signature(module.forward).parameters
+        )
+
+    @property
+    def tokenizer(self) -> Any:
+        return self.tokens.tokenizer
+
+    def encode(self, examples: Sequence[Example]) -> list[Encoded]:
+        """Tokenise some examples, cutting each to the model's length limit."""
+        inputs = self.tokens.encode(examples)
+        for item in inputs:
+            largest = max((item.row.ids.max(initial=0), *item.row.focus))
+            if largest >= self.module.config.get_text_config().vocab_size:
+                raise UsageError(
+                    f"The tokenizer gives ids that {self.name} has no embedding for. "
+                    "Use the tokenizer that the model was trained with."
+                )
+        return inputs
+
+    def batch(self, inputs: Sequence[Encoded]) -> Batch:
+        """Pad encoded examples on the right, and put them on the model's device."""
+        return Batch.of(inputs, self._pad_id, self.device)
+
+    def batch_rows(self, rows: Sequence[Row]) -> Batch:
+        return Batch.of_rows(rows, self._pad_id, self.device)
+
+    @property
+    def _pad_id(self) -> int:
+        # Any id will do: padding is known from the mask, never from the ids.
+        return self.tokenizer.pad_token_id or 0
+
+    def embed(self, batch: Batch, site: Site = "word") -> Tensor:
+        """The input embeddings, [example, token, width].
+
+        With `site="block"` they are taken after an encoder has added positions and normalised.
+        """
+        ids = batch.input_ids
+        words = self.module.get_input_embeddings()(ids.clamp(min=0))
+        words = words.masked_fill((ids == ZERO).unsqueeze(-1), 0)
+        block = self._block_at(site)
+        if block is None:
+            return words
+        arguments = {"input_ids": None, "inputs_embeds": words, **self._types(batch)}
+        accepted = inspect.signature(block.forward).parameters
+        return block(**{name: value for name, value in arguments.items() if name in accepted})
+
+    def with_baseline(self, batch: Batch, token: str) -> Batch:
+        """The batch with every eligible token replaced: mask, pad, unk, zero or a token."""
+        ids = batch.input_ids.masked_fill(batch.eligible, self.tokens.id_of(token))
+        return replace(batch, input_ids=ids)
+
+    def arguments(self, batch: Batch, embeds: Tensor | None) -> dict[str, Any]:
+        """The keyword arguments of the module's forward pass."""
+        common = {"attention_mask": batch.attention_mask, "return_dict": True, **self._types(batch)}
+        if not self.takes_embeddings:
+            return common | {"input_ids": batch.input_ids}
+        # Given ids, RoBERTa and the decoders would take a replaced token for padding.
+        return common | {"inputs_embeds": self.embed(batch) if embeds is None else embeds}
+
+    @contextmanager
+    def logits_only(self) -> Iterator[None]:
+        """Skip the last layer's work at positions that the head never reads.
+
+        Logits and their gradients are unchanged; the last hidden states are not usable.
+        """
+        with ExitStack() as stack:
+            if self.family and (paths := self.family.encoder) and self.readout == "first":
+                last = self.module.base_model.get_submodule(paths.layers)[-1]
+                feed_forward = paths.up, paths.activation, paths.down
+                for path in (paths.query, paths.attention_output, *feed_forward):
+                    layer = last.get_submodule(path)
+                    pruned = partial(_at_first_position, layer.forward)
+                    stack.enter_context(replaced_forward(layer, pruned))
+            yield
+
+    @contextmanager
+    def _feeding(self, embeds: Tensor | None, site: Site) -> Iterator[Tensor | None]:
+        """Make the next pass start from `embeds`. Yields the word embeddings to give it, if any."""
+        block = self._block_at(site)
+        if embeds is None or block is None:
+            yield embeds
+        else:
+            with replaced_forward(block, lambda *_, **__: embeds):
+                yield None
+
+    def _block_at(self, site: Site) -> nn.Module | None:
+        """Decoders have no embedding block, so both sites are their word table."""
+        path = self.family.embedding_block if self.family and site == "block" else None
+        return self.module.base_model.get_submodule(path) if path else None
+
+    def _types(self, batch: Batch) -> dict[str, Tensor]:
+        return {"token_type_ids": batch.token_type_ids} if self._takes_types else {}
+
+
+def at_least_float32(values: Tensor) -> Tensor:
+    return values.to(torch.promote_types(values.dtype, torch.float32))
+
+
+def _at_first_position(forward: Any, states: Tensor) -> Tensor:
+    # Strides are slow on both sides: torch would make one small product per example, and
+    # attention would take ten times as long on repeated queries.
+    return forward(states[:, :1].contiguous()).repeat(1, states.shape[1], 1)

@@ -1,0 +1,40 @@
+"""What the two uses of a causal language model share: its body, and rows of its vocabulary."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from xbench.models.kernels import linear
+from xbench.models.network import at_least_float32
+from xbench.models.targets.base import Target
+
+
+class LanguageTarget(Target):
+    """Only the body is ever called, so that no position is projected unless it is read."""
+
+    auto_class = transformers.AutoModelForCausalLM
+    needs_embeddings = True
+
+    @property
+    def is_decoder(self) -> bool:
+        return True
+
+    def vocabulary_logits(self, states: Tensor) -> Tensor:
+        """[..., width] to [..., vocabulary]."""
+        head = self.network.module.get_output_embeddings()
+        return at_least_float32(linear(states, head.weight, head.bias))
+
+    def token_logits(self, states: Tensor, ids: Tensor) -> Tensor:
+        """The logits of some tokens only: [example, width] and [example, id] to [example, id]."""
+        head = self.network.module.get_output_embeddings()
+        logits = torch.einsum("bd,bkd->bk", *map(at_least_float32, (states, head.weight[ids])))
+        return logits if head.bias is None else logits + head.bias[ids]
+
+    def _body(self, embeds: Tensor, mask: Tensor, **options: Any) -> Any:
+        options = {"use_cache": False, "return_dict": True, **options}
+        body = self.network.module.base_model
+        return body(inputs_embeds=embeds, attention_mask=mask, **options)

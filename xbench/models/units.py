@@ -1,0 +1,129 @@
+"""Which tokens are ranked and removed together: a token, a word, a sentence or a passage."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from xbench.models.batch import NOWHERE, Encoded
+from xbench.tasks.example import Span
+
+Unit = Literal["token", "word", "sentence", "passage"]
+
+
+def _sentences(text: str) -> Iterator[tuple[int, int]]:
+    from sentencex import get_sentence_boundaries
+
+    for found in get_sentence_boundaries("en", text):
+        if trimmed := _TRIMMED.search(text, found["start_index"], found["end_index"]):
+            yield trimmed.span()
+
+
+def _matches(pattern: str) -> Callable[[str], Iterator[tuple[int, int]]]:
+    return lambda text: (match.span() for match in re.finditer(pattern, text))
+
+
+_TRIMMED = re.compile(r"\S(?:.*\S)?", re.DOTALL)
+# How each unit that is larger than a token is found in a text.
+_SPLITTERS = {
+    "word": _matches(r"\S+"),
+    "sentence": _sentences,
+    "passage": _matches(r"\S+(?:(?!\s*\n\s*\n)\s+\S+)*"),  # An empty line ends a passage.
+}
+_POOLS: dict[str, Callable[[np.ndarray], float]] = {"sum": np.sum, "mean": np.mean, "max": np.max}
+
+
+class Units:
+    """One input's tokens, grouped. Metrics rank units, samplers remove them, displays show them.
+
+    `candidates` are the tokens that count: the eligible ones, all but the two outer ones, or all.
+    A special token among them is a unit of its own.
+    """
+
+    def __init__(
+        self,
+        item: Encoded,
+        unit: Unit = "token",
+        candidates: Literal["eligible", "inner", "all"] = "eligible",
+    ) -> None:
+        self.item, self.unit, self._candidates = item, unit, candidates
+
+    @cached_property
+    def of_token(self) -> np.ndarray:
+        """Each token's unit, counted from 0, or NOWHERE if it is not a candidate."""
+        positions = np.arange(len(self.item))
+        candidates = {
+            "eligible": self.item.eligible,
+            "inner": (positions > 0) & (positions < len(positions) - 1),
+            "all": positions >= 0,
+        }[self._candidates]
+        starts = candidates.copy()
+        if self.unit != "token":
+            pieces = self._piece_of_token()
+            starts[1:] &= (pieces[1:] != pieces[:-1]) | (pieces[1:] == NOWHERE) | ~candidates[:-1]
+        return np.where(candidates, starts.cumsum() - 1, NOWHERE)
+
+    def __len__(self) -> int:
+        return int(self.of_token.max()) + 1
+
+    @property
+    def removable(self) -> np.ndarray:
+        """Which tokens a perturbation may take out."""
+        return self.item.eligible if self._candidates == "all" else self.of_token != NOWHERE
+
+    @cached_property
+    def positions(self) -> list[np.ndarray]:
+        """Each unit's tokens."""
+        (members,) = np.nonzero(self.of_token != NOWHERE)
+        return np.split(members, np.flatnonzero(np.diff(self.of_token[members])) + 1)
+
+    @property
+    def spans(self) -> list[Span]:
+        """Each unit's characters in the example's text or its pair."""
+        segments, offsets = self.item.segments, self.item.offsets
+        spans = []
+        for own in self.positions:
+            text = (self.item.example.text, self.item.example.text_pair or "")[segments[own[0]]]
+            start, end = int(offsets[own, 0].min()), int(offsets[own, 1].max())
+            trimmed = _TRIMMED.search(text, start, end)
+            spans.append(
+                Span(int(segments[own[0]]), *(trimmed.span() if trimmed else (start, end)))
+            )
+        return spans
+
+    def tokens(self, units: np.ndarray) -> np.ndarray:
+        """The removable tokens of some units, as a mask."""
+        chosen = np.zeros(len(self) + 1, dtype=bool)  # The extra entry answers for NOWHERE.
+        chosen[units] = True
+        return chosen[self.of_token] & self.removable
+
+    def marked(self, token_mask: np.ndarray) -> np.ndarray:
+        """Which units hold a marked token."""
+        return np.isin(np.arange(len(self)), self.of_token[token_mask])
+
+    def pooled(self, token_scores: np.ndarray, pooling: str = "sum") -> np.ndarray:
+        """One score per unit: the sum, the mean or the max of its tokens' scores."""
+        if self.unit == "token":
+            return token_scores[self.of_token != NOWHERE]
+        return np.array([_POOLS[pooling](token_scores[own]) for own in self.positions])
+
+    def spread(self, unit_scores: np.ndarray, pooling: str = "sum") -> np.ndarray:
+        """Token scores that `pooled` turns into these. Tokens of no unit get 0."""
+        if pooling == "sum":
+            unit_scores = unit_scores / [*map(len, self.positions)]
+        return np.where(self.of_token == NOWHERE, 0.0, unit_scores[self.of_token])
+
+    def _piece_of_token(self) -> np.ndarray:
+        """The word, sentence or passage that each token starts in. Whitespace joins the next."""
+        item, pieces, before = self.item, np.full(len(self.item), NOWHERE), 0
+        for segment, text in enumerate((item.example.text, item.example.text_pair or "")):
+            if ends := [end for _, end in _SPLITTERS[self.unit](text)]:
+                own = item.segments == segment
+                found = np.searchsorted(ends, item.offsets[own, 0], side="right")
+                pieces[own] = before + np.minimum(found, len(ends) - 1)
+                before += len(ends)
+        return pieces

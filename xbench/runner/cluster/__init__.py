@@ -1,0 +1,1 @@
+"""Running the pieces of a job on Dask workers. Dask is optional, so nothing is imported here."""

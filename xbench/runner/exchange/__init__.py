@@ -1,0 +1,1 @@
+"""Exchange with other tools: inputs for them to explain, and their attributions to score."""

@@ -1,0 +1,68 @@
+"""What the model answers on an experiment's examples, which is stored and never made twice."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from xbench.errors import UsageError
+from xbench.metrics.case import Case
+from xbench.models import Encoded
+from xbench.runner.experiment import Experiment
+from xbench.store.series import Record, Store
+from xbench.tasks import Example
+
+
+def cases_of(
+    experiment: Experiment, examples: Sequence[Example], store: Store | None = None
+) -> list[Case]:
+    """The examples as the model meets them, each with what to explain, and with scores of zero."""
+    engine, inputs = experiment.model.engine, experiment.model.encode(examples)
+    series = store and store.series("examples", experiment.examples_key, experiment.names)
+    stored = series.get(example.id for example in examples) if series else []
+    rows = {row["example_id"]: row for row in stored}
+    new = engine.with_predictions([item for item in inputs if item.example.id not in rows])
+    for item, logits in zip(new, engine.logits([item.row for item in new]), strict=True):
+        rows[item.example.id] = _row(experiment, item, logits)
+    if series:
+        series.add([rows[item.example.id] for item in new])
+    return [_case(experiment, item, rows[item.example.id]) for item in inputs]
+
+
+def _case(experiment: Experiment, item: Encoded, row: Record) -> Case:
+    one, target = item.example.id, experiment.target
+    predicted, gold = target.predicted(item.example, row["prediction"]), experiment.gold[one]
+    usual = gold if experiment.protocol.target == "gold" else predicted
+    explained = experiment.overrides.targets.get(one, usual) if target.has_choice else 0
+    item = replace(item.focused(row["focus"] or ()), target=explained or 0)
+    return Case(item, np.zeros(len(item)), predicted, gold, _rationale(experiment, item))
+
+
+def _row(experiment: Experiment, item: Encoded, logits: np.ndarray) -> Record:
+    if not np.isfinite(experiment.target.shown_logits(item, logits)).all():
+        raise UsageError(
+            f"The model's output on example {item.example.id} is not finite. "
+            "Check its weights, or try --dtype float32."
+        )
+    return {
+        "example_id": item.example.id,
+        "text": item.example.text,
+        "text_pair": item.example.text_pair,
+        "tokens": experiment.model.tokens.strings(item),
+        "segments": item.segments,
+        "starts": item.offsets[:, 0].tolist(),
+        "ends": item.offsets[:, 1].tolist(),
+        "rationale": _rationale(experiment, item),
+        "label": experiment.target.label(item.example),
+        "prediction": experiment.target.prediction(item, logits),
+        "truncated": item.truncated,
+        "focus": item.row.focus or None,
+    }
+
+
+def _rationale(experiment: Experiment, item: Encoded) -> np.ndarray | None:
+    spans = item.example.rationale
+    own = None if spans is None else item.overlapping(spans)
+    return experiment.overrides.rationales.get(item.example.id, own)

@@ -1,0 +1,125 @@
+"""One explainer's scores on one experiment: which are missing, and how each is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from xbench.explainers.resolve import ExplainerSpec
+from xbench.identity import keys
+from xbench.metrics.case import Score
+from xbench.metrics.metric import Metric
+from xbench.runner.experiment import Experiment
+from xbench.runner.job import Job, groups
+from xbench.store.schema import CEILING, FAILURES, FORCED
+from xbench.store.series import Record, Store
+from xbench.tasks import Example
+
+# By example id: the metrics that it has no score for.
+Missing = dict[str, list[Metric]]
+
+# Examples whose stored rows are in memory together.
+_READ_AT_ONCE = 512
+_COSTS = ("seconds", "forward_rows", "fit_seconds")
+
+
+class StoredScores:
+    """Without an explainer, these are the scores of the ceiling, which a search finds."""
+
+    def __init__(
+        self,
+        job: Job,
+        store: Store,
+        explainer: ExplainerSpec | None = None,
+        seed: int = 0,
+        explainer_key: str = CEILING,
+        attribution_key: str = CEILING,
+    ) -> None:
+        experiment, self._explainer = job.experiment, explainer
+        key = keys.scores(attribution_key, experiment.examples_key, experiment.protocol_key)
+        names = {"explainer": explainer.name if explainer else CEILING, "seed": seed}
+        names |= {"attribution_key": attribution_key, **_shared_columns(experiment)}
+        self.series = store.series("scores", key, names)
+        self.metric_keys = {
+            metric.name: keys.metric(
+                metric.version, experiment.protocol.later_rules(metric.sections)
+            )
+            for metric in job.metrics
+        }
+        self._columns = {
+            "explainer_key": explainer_key,
+            "explainer_role": explainer.preset.role if explainer else CEILING,
+            "explainer_version": explainer.preset.version if explainer else 1,
+            "model_change": experiment.model_change,
+        }
+
+    def missing(
+        self,
+        examples: Sequence[Example],
+        metrics: Sequence[Metric],
+        sample: str | None = None,
+        attributions: Mapping[str, Record] | None = None,
+    ) -> Missing:
+        """A failure counts as missing, and so does a score whose attribution --force replaced."""
+        explained_in = {one: row["explained_in"] or "" for one, row in (attributions or {}).items()}
+        forced = {one: run for one, run in explained_in.items() if run.endswith(FORCED)}
+        missing: Missing = {}
+        for ids in groups([example.id for example in examples], _READ_AT_ONCE):
+            done = {
+                (row["example_id"], row["metric"], row["metric_key"])
+                for row in self.series.get(ids)
+                if row["sample"] == sample
+                and not (row["reason"] or "").startswith(FAILURES)
+                and (row["explained_in"] or "") >= forced.get(row["example_id"], "")
+            }
+            for one in ids:
+                if own := [
+                    m for m in metrics if (one, m.name, self.metric_keys[m.name]) not in done
+                ]:
+                    missing[one] = own
+        return missing
+
+    def row(
+        self,
+        example: Example,
+        metric: Metric,
+        score: Score,
+        attribution: Record | None = None,
+        sample: str | None = None,
+    ) -> Record:
+        """`attribution` gives the cost, and the run that a later --force would retire."""
+        x, y = zip(*score.curve, strict=True) if score.curve else (None, None)
+        x_axis, y_axis = metric.axes or (None, None)
+        return {
+            **self._columns,
+            **{name: (attribution or {}).get(name) for name in (*_COSTS, "explained_in")},
+            "example_id": example.id,
+            "metric": metric.name,
+            "metric_key": self.metric_keys[metric.name],
+            "metric_role": metric.role,
+            "higher_is_better": metric.higher_is_better,
+            "selected_on": self._explainer.selected_on(metric.name) if self._explainer else "test",
+            "value": score.value,
+            "reason": score.reason,
+            "group": score.group or example.group,
+            "reducer": score.reducer,
+            "parts": score.parts,
+            "sample": sample,
+            "curve_x": x,
+            "curve_y": y,
+            "x_axis": x_axis,
+            "y_axis": y_axis,
+        }
+
+
+def _shared_columns(experiment: Experiment) -> Record:
+    """These name a series. One more would file every stored score again, so add it to the rows."""
+    task = experiment.task
+    return experiment.names | {
+        "protocol": experiment.protocol.name,
+        "is_slice": task.is_slice,
+        **({"subsets": task.subsets} if task.subsets else {}),
+        "data_key": task.key,
+        "model_key": keys.named_model(experiment.model.key, experiment.target.classes),
+        "protocol_key": experiment.protocol_key,
+        "examples_key": experiment.examples_key,
+    }

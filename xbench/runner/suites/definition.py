@@ -1,0 +1,120 @@
+"""A suite: grids of tasks, models, protocols and explainers in a YAML file. Imports no torch."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
+
+from xbench.catalogue import read_yaml
+from xbench.errors import UsageError, unknown
+from xbench.metrics.catalogue import metric_name
+from xbench.metrics.protocol import load_protocol
+from xbench.runner.options import Options
+from xbench.settings import Settings, validate
+from xbench.store.plans import Planned
+
+
+def _flat(value: object) -> list[object]:
+    """One value, or lists within lists, which is what YAML's aliases give."""
+    return [one for item in value for one in _flat(item)] if isinstance(value, list) else [value]
+
+
+Text = Annotated[str, Field(pattern=r"\S")]
+Names = Annotated[list[Text], BeforeValidator(_flat), Field(min_length=1)]
+
+
+class Grid(Settings):
+    """Every explainer, on every combination of a task, a model and a protocol."""
+
+    part: Text = "main"
+    tasks: Names
+    explainers: Names
+    models: Names | None = None
+    protocols: Names = Field(default_factory=lambda: ["standard"])
+    metrics: Names | None = None
+    seeds: Annotated[list[NonNegativeInt], BeforeValidator(_flat), Field(min_length=1)] = Field(
+        default_factory=lambda: [0]
+    )
+    limit: PositiveInt | None = None
+    split: Text | None = None
+    max_length: PositiveInt | None = None
+    labels: Names | None = None
+    fit_task: Text | None = None
+    reference_model: Text | None = None
+    ceiling: bool = False
+    left_out: Text | None = None
+
+    def combinations(self) -> Iterator[tuple[str, str | None, str]]:
+        models: Sequence[str | None] = self.models or [None]
+        return itertools.product(self.tasks, models, self.protocols)
+
+
+class _SuiteFile(Settings):
+    description: str = ""
+    # Only a home for anchors.
+    lists: dict[str, Names] = Field(default_factory=dict)
+    grids: list[Grid] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class SuiteStep:
+    """What one `xbench run` would do."""
+
+    part: str
+    task: str
+    explainers: list[str]
+    options: Options
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    grids: list[Grid]
+
+    def plan(self) -> list[Planned]:
+        protocols = {source for grid in self.grids for source in grid.protocols}
+        named = {source: load_protocol(source).name for source in protocols}
+        return [
+            Planned(task, model, named[protocol], grid.explainers, metrics, grid.left_out)
+            for grid in self.grids
+            for metrics in [[*map(metric_name, grid.metrics or ())]]
+            for task, model, protocol in grid.combinations()
+        ]
+
+    def steps(self, options: Options, parts: Sequence[str] = ()) -> list[SuiteStep]:
+        """`options` say where and how to compute, and their limit caps each grid's."""
+        grids = [grid for grid in self.grids if not grid.left_out]
+        known = {grid.part for grid in grids}
+        for part in sorted(set(parts) - known):
+            if any(grid.part == part for grid in self.grids):
+                raise UsageError(f"The part '{part}' is left out. To run it, remove `left_out`.")
+            raise unknown("part", part, known)
+        if not grids:
+            raise UsageError(f"All of the suite '{self.name}' is left out. Remove a `left_out`.")
+        return [
+            SuiteStep(grid.part, task, grid.explainers, _options(options, grid, model, protocol))
+            for grid in grids
+            if grid.part in (parts or known)
+            for task, model, protocol in grid.combinations()
+        ]
+
+
+def load_suite(path: Path) -> Suite:
+    return Suite(path.stem, validate(_SuiteFile, read_yaml(path), str(path)).grids)
+
+
+def _options(options: Options, grid: Grid, model: str | None, protocol: str) -> Options:
+    shared = {"seeds", "split", "max_length", "labels", "fit_task", "reference_model", "ceiling"}
+    return replace(
+        options,
+        **grid.model_dump(include=shared),
+        model=model,
+        protocol=protocol,
+        metrics=grid.metrics or (),
+        limit=min(filter(None, [grid.limit, options.limit]), default=None),
+    )
