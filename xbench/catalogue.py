@@ -5,13 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
-
-from xbench.errors import UsageError
+from xbench.yaml_files import YAML_SUFFIXES as YAML_SUFFIXES
+from xbench.yaml_files import read_yaml
 
 Kind = Literal["tasks", "explainers", "metrics"]
-MAX_YAML_BYTES = 1 << 20
-YAML_SUFFIXES = (".yaml", ".yml")
 
 
 def folder(kind: Kind) -> Path:
@@ -46,19 +43,3 @@ def read_preset(name: str) -> dict[str, Any]:
         return own
     base = read_preset(own.pop("extends"))
     return base | own | {"settings": base.get("settings", {}) | own.get("settings", {})}
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    """Read a YAML mapping in UTF-8 or UTF-16."""
-    try:
-        if path.stat().st_size > MAX_YAML_BYTES:
-            raise UsageError(f"{path} is over the 1 MiB limit for a definition. Is it a data file?")
-        content = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except yaml.YAMLError as error:
-        problem = " ".join(str(error).split())
-        raise UsageError(f"{path} is not valid YAML in UTF-8: {problem}") from error
-    if not isinstance(content, dict):
-        raise UsageError(f"{path} must hold `key: value` lines.")
-    return content

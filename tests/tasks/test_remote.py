@@ -15,7 +15,8 @@ import pandas as pd
 import pytest
 
 from xbench.errors import UsageError
-from xbench.tasks import Columns, Example, fitting_data, load_task, remote
+from xbench.tasks import Columns, Example, fitting_data, load_task
+from xbench.tasks.sources import remote
 
 COMMIT = "ab" * 20
 CSV = b"text,label\nfine,1\n"
@@ -210,3 +211,12 @@ def test_an_archive_cannot_write_outside_its_folder(serve, write, tmp_path):
     with pytest.raises(UsageError, match="Cannot unpack"):
         load_task(url_task(write, serve(lambda _: content) + "/a.tgz", content, "a.csv"))
     assert not list(tmp_path.rglob("escaped.csv"))
+
+
+def test_earlier_downloads_are_found_offline(write):
+    sha256 = hashlib.sha256(CSV).hexdigest()
+    write(f"cache/downloads/{sha256}-a.csv/a.csv", CSV)
+    write(f"cache/downloads/{sha256}-unpacked/set/all.csv", CSV)
+    for name, member in [("a.csv", None), ("a.zip", "set/all.csv")]:
+        task = load_task(url_task(write, f"http://127.0.0.1/{name}", CSV, member))
+        assert task.examples[0].text == "fine"

@@ -6,23 +6,22 @@ import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import yaml
 from pydantic import ConfigDict, Field, PositiveInt, model_validator
 
-from xbench.catalogue import read_yaml
 from xbench.errors import unknown
 from xbench.settings import Settings, validate
 from xbench.tasks.prompt import Label, Prompt
 from xbench.tasks.table import Columns
+from xbench.yaml_files import read_yaml
 
-Format = Literal["table", "sst_trees", "eraser", "hatexplain", "esnli", "label_first"]
+SourceFormat = Literal["table", "sst_trees", "eraser", "hatexplain", "esnli", "label_first"]
 
 
-class _Section(Settings):
+class _TaskSection(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-class Source(_Section):
+class DataSource(_TaskSection):
     """One place to find the task's splits. `{split}` in a path stands for the split's name."""
 
     file: str | None = None  # relative to the YAML file
@@ -35,7 +34,7 @@ class Source(_Section):
     revision: str | None = None
     # The splits found here, and what the source calls them; by default all, under our names.
     splits: dict[str, str] | None = None
-    format: Format = "table"
+    format: SourceFormat = "table"
     label_map: dict[Label, Label] = Field(default_factory=dict)
     note: str | None = None
 
@@ -58,7 +57,7 @@ class Source(_Section):
         return split if self.splits is None else self.splits.get(split)
 
 
-class Fit(_Section):
+class FitSplits(_TaskSection):
     """The splits on which an explainer is trained, and on which its best version is chosen."""
 
     train: str
@@ -67,21 +66,23 @@ class Fit(_Section):
     selection_share: float = Field(default=0.1, gt=0, lt=1)
 
 
-class Recipe(_Section):
+class DefaultModelTraining(_TaskSection):
     """How a default model is fine-tuned, for a task that no published checkpoint serves."""
 
     start: str
     settings: dict[str, Any] = Field(default_factory=dict)
-    # On two cores.
+    # How long it takes on two cores, which is announced before it starts.
     minutes: PositiveInt
 
 
-class Definition(_Section):
+class TaskDefinition(_TaskSection):
+    """The keys of a task's YAML file, which docs/tasks.md describes."""
+
     description: str = ""
     credit: str = ""
     licence: str = ""
     model: str | None = None
-    recipe: Recipe | None = None
+    recipe: DefaultModelTraining | None = None
     rationales: bool = False
     # In the order of the data's class indices.
     labels: tuple[Label, ...] = ()
@@ -92,8 +93,8 @@ class Definition(_Section):
     # Each split's published number of examples, which tells a slice from the whole.
     splits: dict[str, PositiveInt | None] = Field(default={"all": None})
     default_split: str | None = None
-    fit: Fit | None = None
-    sources: tuple[Source, ...] = Field(min_length=1)
+    fit: FitSplits | None = None
+    sources: tuple[DataSource, ...] = Field(min_length=1)
     notes: tuple[str, ...] = ()
     # How to put the task to a language model.
     prompt: Prompt | None = None
@@ -134,28 +135,19 @@ class Definition(_Section):
                     raise ValueError(f"The class '{label}' is not listed under 'labels'. Add it.")
 
 
-# A loader that leaves `no`, `on` and `010` as names. The schema converts the values that are not.
-_AsWritten: Any = type("_AsWritten", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
-_AsWritten.yaml_implicit_resolvers = {
-    first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
-    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-}
-
-
-class _Group(_Section):
+class _SubsetList(_TaskSection):
     subsets: dict[str, dict[str, str]] = Field(default_factory=dict)
 
 
-def read_definition(path: Path, subset: str | None = None) -> Definition:
-    """A group's definition is that of one subset, by default its first."""
-    read_yaml(path)  # explains a file that is missing, too large or not a mapping
-    content = yaml.load(path.read_bytes(), _AsWritten)
-    subsets = validate(_Group, {"subsets": content.get("subsets", {})}, str(path)).subsets
+def read_definition(path: Path, subset: str | None = None) -> TaskDefinition:
+    """Read a task's YAML file. For a group of tasks, give one subset's: by default, the first."""
+    content = read_yaml(path, as_text=True)
+    subsets = validate(_SubsetList, {"subsets": content.get("subsets", {})}, str(path)).subsets
     if subset is not None and subset not in subsets:
         raise unknown(f"subset of {path.stem}", subset, subsets)
     if subset := subset or next(iter(subsets), None):
         content = _filled(content, {"subset": subset, **subsets[subset]})
-    return validate(Definition, content, str(path))
+    return validate(TaskDefinition, content, str(path))
 
 
 def _filled(content: Any, values: dict[str, str]) -> Any:

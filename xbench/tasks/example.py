@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 
 class Span(NamedTuple):
-    """Characters `start` to `end` (exclusive) of the text (segment 0) or its pair (segment 1)."""
+    """A run of characters in an example, counted from 0 and without `end`, as in a slice.
+
+    `segment` is 0 for the text and 1 for the text pair. In "not good", `Span(0, 4, 8)` is "good".
+    """
 
     segment: int
     start: int
@@ -16,12 +19,19 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Example:
+    """One text to explain, with what is known about it. Only `id` and `text` are required.
+
+    For example: `Example("7", "not good", label="negative", rationale=(Span(0, 0, 8),))`.
+    """
+
+    # Unique within a task. Results are stored under it.
     id: str
     text: str
+    # A second text, such as a hypothesis or the context of a question.
     text_pair: str | None = None
     # A case-folded class name, or a class index in digits; None when unlabelled.
     label: str | None = None
-    # None when nobody annotated the example; empty when the annotator marked nothing.
+    # The passages that justify the label: None if not annotated, and () if nothing was marked.
     rationale: tuple[Span, ...] | None = None
     # Examples that share a source, such as a premise, are resampled together.
     group: str | None = None

@@ -10,12 +10,12 @@ from functools import cache
 
 from xbench.errors import UsageError
 from xbench.tasks.example import Example
-from xbench.tasks.remote import Unavailable
+from xbench.tasks.sources.remote import Unavailable
 from xbench.tasks.table import counted
 from xbench.tasks.task import Task, shuffle_key
 
 SET_ASIDE_SHARE = 0.5
-# For data whose definition, if any, does not give a share. They tend to be small.
+# For data without a definition, which tend to be small and so need a larger share.
 SELECTION_SHARE = 0.2
 MIN_TRAIN, MIN_SELECTION = 8, 2
 
@@ -25,6 +25,8 @@ Normalise = Callable[[str], str]
 
 @dataclass(frozen=True)
 class FitData:
+    """Examples to train an explainer on, and others on which to choose its best state."""
+
     train: Examples
     selection: Examples
     # The task itself, or what is left of it when a share had to be set aside.
@@ -33,9 +35,15 @@ class FitData:
 
 
 def fitting_data(task: Task, fit_task: Task | None = None) -> FitData:
-    """Training and selection examples that share no id or text with each other or with `task`.
+    """Choose the examples on which an explainer is fitted, apart from those that judge it.
 
-    They come from the fitting data of `fit_task`, or else of `task`, in a fixed shuffled order.
+    Args:
+        task: The task to be evaluated. If there are no other data, half of it is set aside.
+        fit_task: Another task to take the examples from.
+
+    Returns:
+        Training and selection examples in a fixed shuffled order, which share no id or text
+        with each other or with the `evaluated` task that is returned beside them.
     """
     # Several steps compare the same texts. The cache lasts only as long as this call.
     normalise = cache(_normalised)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,56 +12,91 @@ from xbench.errors import UsageError
 from xbench.keys import content_key
 from xbench.kinds import TaskKind
 from xbench.tasks.answers import parse_answers
-from xbench.tasks.decoding import half_character
 from xbench.tasks.example import Example, Span
 from xbench.tasks.rationales import parse_evidence, parse_rationale
 from xbench.tasks.table import (
     Columns,
-    Row,
-    Table,
+    RawRow,
+    RawTable,
     as_text,
     counted,
+    fold,
+    half_character,
     is_blank,
     label_name,
     missing_column,
     shorten,
+    tidy_id,
+    tidy_start,
+    tidy_text,
 )
-from xbench.tasks.task import check_unique_ids
+from xbench.tasks.task import Task, check_unique_ids, examples_key
 
 MAX_TEXT_CHARACTERS = 1_000_000
 # How published sets mark a row that has no agreed label.
 UNLABELLED = "-1"
-# Missing values that, unlike "None" or "-", cannot be a next word.
+# Marks of a missing value that, unlike "None" or "-", cannot be a next word or a class.
 _NO_WORD = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN")
+_NO_LABEL = {"null", *map(label_name, _NO_WORD)}
 
 
 @dataclass(frozen=True)
-class Rules:
-    """How to read a table. The defaults suit a user's file."""
+class LabelScheme:
+    """How label cells become classes. By default, each cell names its own class."""
 
-    columns: Columns = field(default_factory=Columns)
-    labels: tuple[str, ...] = ()
-    label_map: Mapping[str, str] = field(default_factory=dict)
-    # Keep texts exactly as published, spaces at their ends included.
-    verbatim: bool = False
-    # Whether the order of `labels` says what a class index means.
+    names: tuple[str, ...] = ()
+    # Other spellings in the data, each with the class that it stands for.
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    # Whether the order of `names` says what a class index means.
     ordered: bool = True
+    # The data's own names for their class indices, which take precedence over that order.
+    declared: tuple[str, ...] = ()
+
+    @cached_property
+    def by_index(self) -> bool:
+        """Whether a number is a class index. It is not if classes have numbers as names."""
+        known = (*self.names, *self.renamed)
+        has_numbers = any(re.fullmatch(r"-?\d+([.,]\d+)?", name) for name in known)
+        return self.ordered and not self.declared and not has_numbers
+
+    def of(self, row: RawRow, column: str | None) -> str | None:
+        origin, cells = row
+        cell = cells.get(column) if column else None
+        if is_blank(cell):
+            return None
+        if isinstance(cell, list | dict):
+            raise UsageError(f"The label in {origin} is {shorten(cell)}. Give one class per row.")
+        label = label_name(_text(cell, "label", origin))
+        if isinstance(cell, int) and 0 <= cell < len(self.declared):
+            label = self.declared[cell]
+        label = self.renamed.get(label, label)
+        if label in _NO_LABEL and label not in self.names:
+            return None
+        if not self.names or label in self.names or label == UNLABELLED:
+            return label
+        if self.by_index and label.isdecimal() and len(label) < 10 and int(label) < len(self.names):
+            return self.names[int(label)]
+        raise UsageError(
+            f"Unknown label '{shorten(label)}' in {origin}. The classes are: "
+            f"{', '.join(self.names)}. Correct the row, or map the label under 'label_map'."
+        )
 
 
-@dataclass(frozen=True)
-class Parsed:
-    examples: tuple[Example, ...]
-    labels: tuple[str, ...]
-    notes: tuple[str, ...]
-    kind: TaskKind
-
-
-def parse_table(table: Table, rules: Rules) -> Parsed:
+def task_from_table(
+    name: str,
+    split: str,
+    table: RawTable,
+    columns: Columns,
+    classes: LabelScheme | None = None,
+    verbatim: bool = False,
+) -> Task:
+    """Make an example of each row. `verbatim` keeps the texts as they are, without tidying."""
     if not table.rows:
         raise UsageError(f"{table.name} has no rows of data. Add at least one text.")
-    kind, columns = _kind_and_columns(table, rules.columns)
-    declared = tuple(label_name(name) for name in table.classes.get(columns.label or "", ()))
-    classes = _Classes(rules.labels or declared, declared, rules.label_map, rules.ordered)
+    kind, columns = _kind_and_columns(table, columns)
+    declared = tuple(map(label_name, table.classes.get(columns.label or "", ())))
+    classes = classes or LabelScheme()
+    classes = replace(classes, names=classes.names or declared, declared=declared)
     notes = [*table.notes, *(_unused_label_column(table, columns) if kind == "classifier" else ())]
 
     labelled = [(row, classes.of(row, columns.label)) for row in table.rows]
@@ -82,7 +116,7 @@ def parse_table(table: Table, rules: Rules) -> Parsed:
             empty.append(origin)
         else:
             example = _example(row, columns, number, label)
-            examples.append(example if rules.verbatim else _tidied(example))
+            examples.append(example if verbatim else _tidied(example))
     if not examples:
         raise UsageError(
             f"Every text in the column '{columns.text}' of {table.name} is empty. "
@@ -102,11 +136,12 @@ def parse_table(table: Table, rules: Rules) -> Parsed:
         notes.append(
             f"The {what} of {counted(len(lost), 'row')} is not in the text, first in {lost[0]}."
         )
-    return Parsed(tuple(examples), classes.names, tuple(notes), kind)
+    key = examples_key(examples)
+    return Task(name, split, tuple(examples), key, classes.names, notes=tuple(notes), kind=kind)
 
 
-def _kind_and_columns(table: Table, named: Columns) -> tuple[TaskKind, Columns]:
-    """Other kinds' columns have common names, so one alone does not decide unless it was named."""
+def _kind_and_columns(table: RawTable, named: Columns) -> tuple[TaskKind, Columns]:
+    """The kind of task and its columns. A lone `target` or `answers` counts only if named."""
     found = table.find(named)
     plain = replace(found, target=None, foil=None, evidence=None, answers=None)
     has_evidence = found.evidence and not found.label
@@ -121,43 +156,7 @@ def _kind_and_columns(table: Table, named: Columns) -> tuple[TaskKind, Columns]:
     return "classifier", plain
 
 
-@dataclass(frozen=True)
-class _Classes:
-    names: tuple[str, ...]
-    # The data's own names for their class indices, which outrank our order of the classes.
-    declared: tuple[str, ...]
-    renamed: Mapping[str, str]
-    ordered: bool
-
-    @cached_property
-    def by_index(self) -> bool:
-        """Once a number is a name, as with stars, a stray one is a mistake and not an index."""
-        known = (*self.names, *self.renamed)
-        has_numbers = any(re.fullmatch(r"-?\d+([.,]\d+)?", name) for name in known)
-        return self.ordered and not self.declared and not has_numbers
-
-    def of(self, row: Row, column: str | None) -> str | None:
-        origin, cells = row
-        cell = cells.get(column) if column else None
-        if is_blank(cell):
-            return None
-        if isinstance(cell, list | dict):
-            raise UsageError(f"The label in {origin} is {shorten(cell)}. Give one class per row.")
-        label = label_name(_text(cell, "label", origin))
-        if isinstance(cell, int) and 0 <= cell < len(self.declared):
-            label = self.declared[cell]
-        label = self.renamed.get(label, label)
-        if not self.names or label in self.names or label == UNLABELLED:
-            return label
-        if self.by_index and label.isdecimal() and len(label) < 10 and int(label) < len(self.names):
-            return self.names[int(label)]
-        raise UsageError(
-            f"Unknown label '{shorten(label)}' in {origin}. The classes are: "
-            f"{', '.join(self.names)}. Correct the row, or map the label under 'label_map'."
-        )
-
-
-def _example(row: Row, columns: Columns, number: int, label: str | None) -> Example:
+def _example(row: RawRow, columns: Columns, number: int, label: str | None) -> Example:
     origin, cells = row
     text = _text(cells[columns.text_name], "text", origin)
     pair = None
@@ -179,7 +178,7 @@ def _example(row: Row, columns: Columns, number: int, label: str | None) -> Exam
 def _with_contrast(example: Example, cells: Mapping[str, Any], columns: Columns) -> Example:
     def word(column: str | None, role: str) -> str | None:
         cell = cells.get(column or "")
-        return None if is_blank(cell) else _tidy(_text(cell, role, example.origin)).rstrip()
+        return None if is_blank(cell) else tidy_text(_text(cell, role, example.origin))
 
     target = word(columns.target, "target")
     if target is None:
@@ -210,23 +209,19 @@ def _text(cell: Any, role: str, origin: str) -> str:
 def _id(cell: Any, origin: str) -> str:
     if is_blank(cell):
         raise UsageError(f"The id in {origin} is empty. Give every row an id, or none of them.")
-    return unicodedata.normalize("NFC", _text(cell, "id", origin)).strip()
-
-
-def _tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\xa0", " ")).lstrip()
+    return tidy_id(_text(cell, "id", origin))
 
 
 def _tidied(example: Example) -> Example:
     """Undo what saving does to a text (spaces, line ends, split accents); its spans follow."""
-    example = replace(example, answers=tuple(_tidy(answer) for answer in example.answers))
+    example = replace(example, answers=tuple(tidy_start(answer) for answer in example.answers))
     old = [example.text, example.text_pair or ""]
-    new = [_tidy(text).rstrip() for text in old]
+    new = [tidy_text(text) for text in old]
     if new == old:
         return example
 
     def moved(segment: int, offset: int) -> int:
-        return min(len(_tidy(old[segment][:offset])), len(new[segment]))
+        return min(len(tidy_start(old[segment][:offset])), len(new[segment]))
 
     rationale = example.rationale and tuple(
         Span(segment, moved(segment, start), moved(segment, end))
@@ -236,7 +231,7 @@ def _tidied(example: Example) -> Example:
 
 
 def _grouped(examples: Sequence[Example], by_context: bool) -> list[Example]:
-    """By premise or context. A group is a key and not a text, so that results can be published."""
+    """Group pairs by premise or context, under a hash so that published results hold no text."""
     paired = next((e for e in examples if e.text_pair is not None), None)
     if paired is None:
         return list(examples)
@@ -250,15 +245,13 @@ def _grouped(examples: Sequence[Example], by_context: bool) -> list[Example]:
     return [replace(e, group=content_key(s)) for e, s in zip(examples, sources, strict=True)]
 
 
-def _unused_label_column(table: Table, columns: Columns) -> list[str]:
-    """Labels under another name would otherwise cost the accuracy check without a word."""
+def _unused_label_column(table: RawTable, columns: Columns) -> list[str]:
+    """A note on a column that seems to hold the labels under a name that is not looked for."""
     if columns.label:
         return []
-    if columns.text_pair and (
-        found := [n for n in table.header if n.strip().casefold() == "answer"]
-    ):
+    if columns.text_pair and "answer" in map(fold, table.header):
         return [
-            f"The column '{found[0]}' of {table.name} is not used. If it holds answers, "
+            f"The column 'answer' of {table.name} is not used. If it holds answers, "
             "name it with --answers-column."
         ]
     usual = ("labels", "class", "category", "sentiment", "target", "gold", "gold_label", "y")

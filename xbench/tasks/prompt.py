@@ -19,6 +19,8 @@ _SLOT = re.compile("|".join(map(re.escape, SLOTS)))
 
 
 class Demonstration(Settings):
+    """A solved example that the model is shown before the question."""
+
     text: str
     text_pair: str | None = None
     label: Label
@@ -29,6 +31,8 @@ class Demonstration(Settings):
 
 
 class Prompt(Settings):
+    """The `prompt` of a task's definition. `template` holds `{text}` and perhaps `{text_pair}`."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     instruction: str = ""

@@ -29,7 +29,7 @@ UNSPACED = (
 _INSIDE_WORD = re.compile(rf"(?<=[^\W{UNSPACED}])[^\W{UNSPACED}]")
 
 
-class _Problem(Exception):
+class _BadRationale(Exception):
     """What is wrong with a rationale, as the end of a sentence."""
 
 
@@ -40,7 +40,7 @@ def parse_rationale(cell: Any, text: str, pair: str | None, origin: str) -> tupl
     texts = {0: text} if pair is None else {0: text, 1: pair}
     try:
         return None if _is_missing(cell, texts) else merged(_spans(cell, texts))
-    except _Problem as problem:
+    except _BadRationale as problem:
         raise UsageError(f"The rationale in {origin} {problem}") from None
 
 
@@ -57,7 +57,7 @@ def parse_evidence(cell: Any, text: str) -> tuple[Span, ...] | None:
             return merged(found)
     try:
         return merged(_spans(cell, {0: text}))
-    except _Problem:
+    except _BadRationale:
         listed = _decode(cell.strip(), {0: text}) if isinstance(cell, str) else cell
         phrases = listed if isinstance(listed, list | tuple) else ()
         found_each = [
@@ -82,7 +82,7 @@ def _is_missing(cell: Any, texts: dict[int, str]) -> bool:
     if not isinstance(cell, str) or not MISSING.fullmatch(marker := cell.strip()):
         return False
     if _matches(marker, texts, whole=True):
-        raise _Problem(
+        raise _BadRationale(
             f"is '{shorten(marker)}', which may be a missing value or a word of the text. "
             f'Leave the cell empty, or write ["{shorten(marker)}"] to mark the word.'
         )
@@ -123,10 +123,10 @@ def _numbers_or_phrases(
         return _spans(numbers, texts)
     try:
         spans = _spans(numbers, texts)
-    except _Problem:
+    except _BadRationale:
         return _from_phrases(phrases, texts)
     if spans != [span for found in quoted for span in found]:
-        raise _Problem(
+        raise _BadRationale(
             f"is '{shorten('; '.join(phrases))}', which may be words of the text or positions in "
             f"it. Write {shorten(json.dumps(phrases))} for the words, or "
             f"{shorten(json.dumps(numbers))} for the positions."
@@ -139,7 +139,7 @@ def _by_segment(value: dict[str, Any], texts: dict[int, str]) -> list[Span]:
     for segment, name in enumerate(_SEGMENTS):
         if not is_blank(value.get(name)):
             if segment not in texts:
-                raise _Problem("marks a text pair, but the row has none. Remove that part.")
+                raise _BadRationale("marks a text pair, but the row has none. Remove that part.")
             spans += _spans(value[name], {segment: texts[segment]})
     return spans
 
@@ -172,7 +172,7 @@ def literal(cell: str) -> Any:
 
 def _from_mask(mask: Sequence[Any], texts: dict[int, str]) -> list[Span]:
     if any(value not in (0, 1, "0", "1") for value in mask):
-        raise _Problem(
+        raise _BadRationale(
             f"is {shorten(mask)}, which is not a mask of 0 and 1. "
             "Write character spans as pairs, such as [[0, 4], [10, 15]]."
         )
@@ -182,7 +182,7 @@ def _from_mask(mask: Sequence[Any], texts: dict[int, str]) -> list[Span]:
         for word in re.finditer(r"\S+", text)
     ]
     if len(mask) != len(words):
-        raise _Problem(
+        raise _BadRationale(
             f"has {counted(len(mask), 'value')} for {counted(len(words), 'word')}. "
             "Give one 0 or 1 for each word between spaces."
         )
@@ -194,12 +194,12 @@ def _from_phrases(phrases: Sequence[str], texts: dict[int, str]) -> list[Span]:
     for phrase, times in Counter(phrase.strip() for phrase in phrases if phrase.strip()).items():
         found = occurrences(phrase, texts)
         if not found:
-            raise _Problem(
+            raise _BadRationale(
                 f"quotes '{shorten(phrase)}', which is not in the text. Copy whole words "
                 "exactly or, to ignore the column, pass --rationale-column ''."
             )
         if len(found) > times:
-            raise _Problem(
+            raise _BadRationale(
                 f"quotes '{shorten(phrase)}', which occurs {len(found)} times in the text. Quote "
                 f"more words, list it {len(found)} times to mark them all, or use character spans."
             )
@@ -234,18 +234,18 @@ def _from_offsets(item: Any, texts: dict[int, str]) -> Span:
         case [int(start), int(end)] | {"start": int(start), "end": int(end)}:
             pass
         case _:
-            raise _Problem(
+            raise _BadRationale(
                 f"holds {shorten(item)}. Give character spans such as [[0, 4]], "
                 'phrases such as ["not good"], or a 0 or 1 for each word.'
             )
     if len(texts) > 1:
-        raise _Problem(
+        raise _BadRationale(
             "gives character spans for a pair of texts. Say which text they mark: "
             '{"text": [[0, 4]], "text_pair": [[2, 9]]}.'
         )
     ((segment, text),) = texts.items()
     if not 0 <= start < end <= len(text):
-        raise _Problem(
+        raise _BadRationale(
             f"has the span {start} to {end}, in a text of {counted(len(text), 'character')}. "
             "Count from 0, and end each span one past its last character."
         )

@@ -1,4 +1,4 @@
-"""Named cells in rows: what every reader returns, before anything is made of them."""
+"""The table of named cells that every reader returns, and helpers for single cells."""
 
 from __future__ import annotations
 
@@ -14,23 +14,27 @@ from xbench.errors import UsageError
 MAX_ROWS = 1_000_000
 
 # Where a row is, such as "line 3 of reviews.jsonl", and its cells by column.
-Row = tuple[str, dict[str, Any]]
+RawRow = tuple[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The user's names for the columns: None for the default name, "" to ignore a column."""
+    """The names of a table's columns, by the role that each plays.
+
+    None looks for the role's own name, and "" ignores that column. Case, spaces, hyphens and
+    underscores do not matter. For example: `Columns(text="Review", label="Stars", id="")`.
+    """
 
     text: str | None = None
     text_pair: str | None = None
     label: str | None = None
     id: str | None = None
     rationale: str | None = None
-    # Of next-token contrasts.
+    # For a next-token task: the right word, a wrong one, and the words that decide it.
     target: str | None = None
     foil: str | None = None
     evidence: str | None = None
-    # Of questions.
+    # For a question, whose context is the text pair.
     answers: str | None = None
 
     @property
@@ -44,16 +48,18 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
+    """Rows as a file or an object holds them, before they become examples."""
+
     name: str
     header: Sequence[str]
-    rows: Sequence[Row]
+    rows: Sequence[RawRow]
     # For columns of class indices whose file or dataset names the classes.
     classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, name: str, rows: Iterable[Row], notes: tuple[str, ...] = ()) -> Table:
+    def of(cls, name: str, rows: Iterable[RawRow], notes: tuple[str, ...] = ()) -> RawTable:
         """A table whose columns are the keys that its rows use."""
         rows = list(rows)
         header = dict.fromkeys(key for _, cells in rows for key in cells)
@@ -101,6 +107,13 @@ def check_row_count(count: int, where: str) -> None:
         raise UsageError(f"{where} is over the limit of {MAX_ROWS:,} rows. Use a sample of it.")
 
 
+def half_character(holder: str, surrogate: str) -> UsageError:
+    return UsageError(
+        f"{holder} holds half of a character, {surrogate!a}, as when an emoji is cut in two. "
+        "Remove it."
+    )
+
+
 def fold(column: str) -> str:
     """A column's name without case, spacing or separators: `Text Pair` is `text_pair`."""
     return re.sub(r"[\s_\-\ufeff\u200b]", "", unicodedata.normalize("NFKC", column).casefold())
@@ -113,8 +126,32 @@ def is_blank(cell: Any) -> bool:
 
 
 def as_text(cell: Any) -> str:
-    """Spreadsheets and DataFrames turn whole numbers into floats."""
+    """A cell as text, without the `.0` that spreadsheets and DataFrames add to whole numbers."""
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def tidy_text(text: str) -> str:
+    """A text as a task stores it, without the differences that saving a file brings.
+
+    Accents are composed (NFC), no-break spaces become spaces, CRLF becomes LF, and white space
+    is removed from both ends.
+    """
+    return tidy_start(text).rstrip()
+
+
+def tidy_start(text: str) -> str:
+    """As `tidy_text`, but white space at the end stays."""
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\xa0", " ")).lstrip()
+
+
+def tidy_id(cell: Any) -> str:
+    """An id as a task stores it: the number 18.0 and the text " 18" are both "18"."""
+    return unicodedata.normalize("NFC", as_text(cell)).strip()
+
+
+def spelt_out(name: str) -> str:
+    """A file name as valid Unicode, with each byte that is not UTF-8 written like `\\xe9`."""
+    return re.sub("[\ud800-\udfff]", lambda byte: f"\\x{ord(byte[0]) & 0xFF:02x}", name)
 
 
 def label_name(cell: Any) -> str:

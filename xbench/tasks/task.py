@@ -5,11 +5,12 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from xbench.errors import UsageError
 from xbench.keys import content_key
 from xbench.kinds import TaskKind
-from xbench.tasks.definition import Fit, Recipe
+from xbench.tasks.definition import DefaultModelTraining, FitSplits
 from xbench.tasks.example import Example
 from xbench.tasks.prompt import Prompt
 
@@ -19,17 +20,24 @@ WHOLE = "all"
 
 @dataclass(frozen=True)
 class Task:
+    """One split of a data set: its examples, its classes and its defaults.
+
+    Get one from `load_task` or `task_from_examples`, and take examples from it with `sample`.
+    """
+
     name: str
     split: str
     examples: tuple[Example, ...] = field(repr=False)
-    # Names the content of the split, however it was saved and wherever it came from.
+    # A hash of the examples, which is the same however they were saved.
     key: str
     # Empty when the data declare no classes; labels are then as the user wrote them.
     labels: tuple[str, ...] = ()
     label_aliases: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # The default model or, where none is published, how to train one.
     model: str | None = None
-    recipe: Recipe | None = None
+    recipe: DefaultModelTraining | None = None
     segment_length: int | None = None
+    # Whether the split has fewer examples than the published one.
     is_slice: bool = False
     notes: tuple[str, ...] = ()
     kind: TaskKind = "classifier"
@@ -37,8 +45,10 @@ class Task:
     # For a task named group/subset: how many subsets its group has.
     subsets: int | None = None
     # The splits to fit on, and how to get them. They are read only when something is fitted.
-    fit: Fit | None = field(default=None, repr=False)
+    fit: FitSplits | None = field(default=None, repr=False)
     load_split: Callable[[str], Task] | None = field(default=None, repr=False, compare=False)
+    # The absolute paths of the local files that the task is read from, in all its splits.
+    files: tuple[Path, ...] = field(default=(), repr=False, compare=False)
 
     def sample(self, limit: int | None) -> tuple[Example, ...]:
         """Up to `limit` examples in a fixed random order: a larger sample extends a smaller."""
@@ -75,7 +85,7 @@ def check_unique_ids(examples: Iterable[Example]) -> None:
 
 
 def task_from_examples(name: str, examples: Iterable[Example]) -> Task:
-    """A task of exactly these examples, whose texts are left as they are."""
+    """Make a task of exactly these examples, without tidying them. Their ids must be unique."""
     examples = tuple(examples)
     if not examples:
         raise UsageError(f"{name} holds no examples. Add at least one text.")

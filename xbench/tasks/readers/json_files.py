@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from xbench.errors import UsageError
-from xbench.tasks.decoding import half_character, read_text
-from xbench.tasks.table import Columns, Row, Table, check_row_count, fold, shorten
+from xbench.tasks.readers.text import DataFile, check_encoding
+from xbench.tasks.table import (
+    Columns,
+    RawRow,
+    RawTable,
+    check_row_count,
+    fold,
+    half_character,
+    shorten,
+)
 
 # What may stand between values: space, the record separator of RFC 7464, a left-over comma.
 _GAP = re.compile(r"[\s\x1e,]*")
@@ -19,28 +28,37 @@ _GAP = re.compile(r"[\s\x1e,]*")
 _ESCAPES = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|\\u(d[89a-f]..)", re.IGNORECASE)
 
 
-def read_json_records(path: str | Path) -> list[Row]:
-    """The objects of a JSON Lines file or a JSON array, each with where it stands in the file."""
-    path = Path(path)
-    text, _ = read_text(path)
-    records = _objects(_values(text, path.name))
+def read_json_records(path: str | Path, encoding: str | None = None) -> list[RawRow]:
+    """Read the objects of a JSON Lines file or of a JSON array.
+
+    Args:
+        path: The file. `~` stands for the home folder.
+        encoding: Its text encoding. By default, Unicode and Windows-1252 are recognised.
+
+    Returns:
+        A pair for each object: its place, such as "line 3 of scores.jsonl", and the object.
+    """
+    check_encoding(encoding)
+    file = DataFile(Path(os.path.expanduser(path)), encoding)
+    text, _ = file.read_text()
+    records = _objects(_values(text, file.name))
     # JSON allows a lone surrogate, but such a string cannot be hashed, stored or printed.
     if lone := next((escape for escape in _ESCAPES.finditer(text) if escape[1]), None):
         line = text.count("\n", 0, lone.start()) + 1
-        raise half_character(f"A string in line {line} of {path.name}", chr(int(lone[1], 16)))
+        raise half_character(f"A string in line {line} of {file.name}", chr(int(lone[1], 16)))
     return records
 
 
-def read_json(path: Path, columns: Columns) -> Table:
+def read_json(file: DataFile, columns: Columns) -> RawTable:
     """As `read_json_records`, and also bare strings and a table held in a single object."""
-    text, notes = read_text(path)
-    values = _values(text, path.name)
+    text, notes = file.read_text()
+    values = _values(text, file.name)
     if len(values) == 1 and isinstance(values[0][1], dict):
-        inner = _unwrapped(values[0][1], columns, path.name)
-        values = values if inner is None else _items(inner, path.name)
+        inner = _unwrapped(values[0][1], columns, file.name)
+        values = values if inner is None else _items(inner, file.name)
     if all(isinstance(value, str) for _, value in values):
         values = [(origin, {"text": value}) for origin, value in values]
-    return Table.of(path.name, _objects(values), notes)
+    return RawTable.of(file.name, _objects(values), notes)
 
 
 def _values(text: str, name: str) -> list[tuple[str, Any]]:
@@ -92,8 +110,7 @@ def _items(items: list[Any], name: str) -> list[tuple[str, Any]]:
     return [(f"item {number} of {name}", item) for number, item in enumerate(items, 1)]
 
 
-def _objects(values: Iterable[tuple[str, Any]]) -> list[Row]:
-    rows = list(values)
+def _objects(rows: list[tuple[str, Any]]) -> list[RawRow]:
     for origin, value in rows:
         if not isinstance(value, dict):
             raise UsageError(

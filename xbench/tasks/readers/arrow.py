@@ -4,50 +4,48 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from xbench.errors import UsageError, first_line
-from xbench.tasks.decoding import MAX_UNPACKED_BYTES
-from xbench.tasks.table import Columns, Row, Table, check_row_count, fold
+from xbench.tasks.readers.text import MAX_UNPACKED_BYTES, DataFile, check_size
+from xbench.tasks.table import Columns, RawRow, RawTable, check_row_count, fold
 
 
-def read_parquet(path: Path, columns: Columns | None = None) -> Table:
+def read_parquet(file: DataFile, columns: Columns | None = None) -> RawTable:
     """Read the columns that have a role, or all of them if `columns` is None."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        with pq.ParquetFile(path) as file:
-            check_row_count(file.metadata.num_rows, path.name)
-            header = file.schema_arrow.names
+        with pq.ParquetFile(pa.BufferReader(file.read_bytes())) as parquet:
+            check_row_count(parquet.metadata.num_rows, file.name)
+            header = parquet.schema_arrow.names
             records: list[dict[str, Any]] = []
             unpacked = 0
             # In small batches, because a file's size says little about what it unpacks to.
-            for batch in file.iter_batches(256, columns=_wanted(header, columns)):
+            for batch in parquet.iter_batches(256, columns=_wanted(header, columns)):
                 unpacked += batch.nbytes
-                if unpacked > MAX_UNPACKED_BYTES:
-                    raise UsageError(f"{path} unpacks to over 1 GiB. Use a sample of it.")
+                check_size(unpacked, f"{file}, unpacked,", MAX_UNPACKED_BYTES)
                 records += batch.to_pylist()
-            classes = _class_names(file.schema_arrow.metadata or {})
+            classes = _class_names(parquet.schema_arrow.metadata or {})
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise UsageError(
-            f"Cannot read {path} as Parquet: {first_line(error)} Save or download it again."
+            f"Cannot read {file} as Parquet: {first_line(error)} Save or download it again."
         ) from error
-    return Table(path.name, header, _numbered(records, path.name), classes)
+    return RawTable(file.name, header, _numbered(records, file.name), classes)
 
 
-def read_dataset(dataset: Any, name: str, columns: Columns | None = None) -> Table:
+def read_dataset(dataset: Any, name: str, columns: Columns | None = None) -> RawTable:
     check_row_count(len(dataset), name)
     header = dataset.column_names
     # Other columns may be images or audio, which are slow or impossible to decode.
     records = dataset.with_format(None).select_columns(_wanted(header, columns)).to_list()
     features = dataset.features.items()
     classes = {column: kind.names for column, kind in features if hasattr(kind, "names")}
-    return Table(name, header, _numbered(records, name), classes)
+    return RawTable(name, header, _numbered(records, name), classes)
 
 
-def read_dataframe(frame: Any, name: str, columns: Columns) -> Table:
+def read_dataframe(frame: Any, name: str, columns: Columns) -> RawTable:
     check_row_count(len(frame), name)
     if frame.index.name is not None and frame.index.name not in frame.columns:
         frame = frame.reset_index()
@@ -58,7 +56,7 @@ def read_dataframe(frame: Any, name: str, columns: Columns) -> Table:
         dict(zip(wanted, map(_plain, row), strict=True))
         for row in cells.where(cells.notna(), None).to_numpy()
     )
-    return Table(name, header, _numbered(records, name))
+    return RawTable(name, header, _numbered(records, name))
 
 
 def _wanted(header: list[str], columns: Columns | None) -> list[str]:
@@ -69,7 +67,7 @@ def _wanted(header: list[str], columns: Columns | None) -> list[str]:
     return [column for column in header if fold(column) in names] or header[:1]
 
 
-def _numbered(records: Iterable[dict[str, Any]], name: str) -> list[Row]:
+def _numbered(records: Iterable[dict[str, Any]], name: str) -> list[RawRow]:
     # From 0, as pandas and datasets count them.
     return [(f"row {number} of {name}", cells) for number, cells in enumerate(records)]
 

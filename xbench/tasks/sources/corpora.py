@@ -12,28 +12,29 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from xbench.tasks.arrow import read_parquet
-from xbench.tasks.decoding import read_text
-from xbench.tasks.json_files import read_json_records
 from xbench.tasks.rationales import marked_words
-from xbench.tasks.table import Table, shorten
+from xbench.tasks.readers.arrow import read_parquet
+from xbench.tasks.readers.delimited import text_lines
+from xbench.tasks.readers.json_files import read_json_records
+from xbench.tasks.readers.text import DataFile
+from xbench.tasks.table import RawTable, shorten
 
 _NEUTRAL = 2
 
 
 @dataclass
-class _Node:
+class _Phrase:
     """A phrase of the Sentiment Treebank, labelled from 0 (very negative) to 4 (very positive)."""
 
     label: int
-    children: list[_Node] = field(default_factory=list)
+    children: list[_Phrase] = field(default_factory=list)
     word: str | None = None
 
     @property
     def strength(self) -> int:
         return abs(self.label - _NEUTRAL)
 
-    def below(self) -> Iterator[_Node]:
+    def below(self) -> Iterator[_Phrase]:
         for child in self.children:
             yield child
             yield from child.below()
@@ -48,12 +49,12 @@ class _Node:
         return [marked for child in self.children for marked in child.mask()]
 
 
-def _parse_tree(line: str) -> _Node:
-    stack = [_Node(_NEUTRAL)]
+def _parse_tree(line: str) -> _Phrase:
+    stack = [_Phrase(_NEUTRAL)]
     # Only the ASCII space separates: a few words contain a no-break space.
     for label, word in re.findall(r"\(([0-4]) |([^() ]+)|\)", line):
         if label:
-            stack.append(_Node(int(label)))
+            stack.append(_Phrase(int(label)))
             stack[-2].children.append(stack[-1])
         elif word:
             stack[-1].word = word.lower()
@@ -64,10 +65,10 @@ def _parse_tree(line: str) -> _Node:
     return stack[0].children[0]
 
 
-def read_sst_trees(path: Path) -> Table:
+def read_sst_trees(file: DataFile) -> RawTable:
     """One tree a line. Neutral sentences are not part of the binary task."""
     rows = []
-    for origin, line in _lines(path):
+    for origin, line in text_lines(file.read_text()[0], file.name):
         tree = _parse_tree(line)
         if tree.label != _NEUTRAL:
             words = tree.words()
@@ -77,15 +78,15 @@ def read_sst_trees(path: Path) -> Table:
                 "rationale": marked_words(words, tree.mask()),
             }
             rows.append((origin, cells))
-    return Table.of(path.name, rows)
+    return RawTable.of(file.name, rows)
 
 
-def read_eraser(path: Path) -> Table:
+def read_eraser(file: DataFile) -> RawTable:
     """ERASER's annotations, whose evidence indexes the words of a file in `docs` beside them."""
     rows = []
-    for origin, record in read_json_records(path):
+    for origin, record in read_json_records(file.path, file.encoding):
         name = record["annotation_id"]
-        text, _ = read_text(path.parent / "docs" / Path(name).name)
+        text, _ = DataFile(file.path.parent / "docs" / Path(name).name, file.encoding).read_text()
         words = list(re.finditer(r"\S+", text))
         spans = []
         for evidence in (evidence for group in record["evidences"] for evidence in group):
@@ -100,10 +101,10 @@ def read_eraser(path: Path) -> Table:
         rows.append(
             (origin, {"id": name, "text": text, "label": label, "rationale": spans or None})
         )
-    return Table.of(path.name, rows)
+    return RawTable.of(file.name, rows)
 
 
-def read_esnli(path: Path) -> Table:
+def read_esnli(file: DataFile) -> RawTable:
     """e-SNLI as Ye & Durrett 2022 lay it out. The rationale is the union of the annotators'."""
 
     def highlights(record: dict[str, Any], side: str) -> list[tuple[int, int]]:
@@ -125,19 +126,20 @@ def read_esnli(path: Path) -> Table:
             },
         }
 
-    return Table.of(path.name, ((origin, cells(r)) for origin, r in read_json_records(path)))
+    records = read_json_records(file.path, file.encoding)
+    return RawTable.of(file.name, ((origin, cells(record)) for origin, record in records))
 
 
-def read_label_first(path: Path) -> Table:
+def read_label_first(file: DataFile) -> RawTable:
     """A label, a space and the text on each line."""
     rows = []
-    for origin, line in _lines(path):
+    for origin, line in text_lines(file.read_text()[0], file.name):
         label, _, text = line.partition(" ")
         rows.append((origin, {"text": text, "label": label}))
-    return Table.of(path.name, rows)
+    return RawTable.of(file.name, rows)
 
 
-def from_hatexplain(table: Table) -> Table:
+def from_hatexplain(table: RawTable) -> RawTable:
     """The majority's label and the union of the annotators' masks, as the authors evaluate."""
     classes = ("hatespeech", "normal", "offensive")
     rows = []
@@ -154,20 +156,13 @@ def from_hatexplain(table: Table) -> Table:
             "rationale": marked_words(words, union) if masks else None,
         }
         rows.append((origin, cells))
-    return Table.of(table.name, rows, table.notes)
+    return RawTable.of(table.name, rows, table.notes)
 
 
-def _lines(path: Path) -> Iterator[tuple[str, str]]:
-    text, _ = read_text(path)
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            yield f"line {number} of {path.name}", line
-
-
-READERS: dict[str, Callable[[Path], Table]] = {
+READERS: dict[str, Callable[[DataFile], RawTable]] = {
     "sst_trees": read_sst_trees,
     "eraser": read_eraser,
     "esnli": read_esnli,
     "label_first": read_label_first,
-    "hatexplain": lambda path: from_hatexplain(read_parquet(path)),
+    "hatexplain": lambda file: from_hatexplain(read_parquet(file)),
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 import warnings
 import zipfile
@@ -9,13 +10,12 @@ from collections.abc import Iterator
 from dataclasses import astuple
 from datetime import datetime, time
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 from xbench.errors import UsageError, first_line, unknown
-from xbench.tasks.decoding import MAX_FILE_BYTES
-from xbench.tasks.grid import HEADER_ROWS, Line, find_header, no_header, to_table
-from xbench.tasks.table import Columns, Table
+from xbench.tasks.readers.header import HEADER_ROWS, NumberedCells, find_header, no_header, to_table
+from xbench.tasks.readers.text import DataFile, check_size
+from xbench.tasks.table import Columns, RawTable
 
 _EXCEL_ROWS = 1 << 20
 
@@ -24,42 +24,34 @@ class _Uncomputed(str):
     """A formula that was saved without its result."""
 
 
-def read_workbook(path: Path, columns: Columns, sheet_name: str | None = None) -> Table:
+def read_workbook(file: DataFile, columns: Columns, sheet_name: str | None = None) -> RawTable:
     """The named sheet, or else the one visible sheet that has the text column."""
     import openpyxl
 
+    data = io.BytesIO(file.read_bytes())
     try:
         # The warnings are about styles and extensions, which do not affect the cells.
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            archive = zipfile.ZipFile(file)
-            if sum(part.file_size for part in archive.infolist()) > MAX_FILE_BYTES:
-                raise UsageError(
-                    f"{path} unpacks to over {MAX_FILE_BYTES >> 20} MiB. Use a sample of it."
-                )
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        with zipfile.ZipFile(data) as archive, warnings.catch_warnings(action="ignore"):
+            check_size(sum(part.file_size for part in archive.filelist), f"{file}, unpacked,")
             # openpyxl gives either the results or the formulas.
-            formulas = openpyxl.load_workbook(file, read_only=True)
+            book = openpyxl.load_workbook(data, read_only=True, data_only=True)
+            formulas = openpyxl.load_workbook(data, read_only=True)
+            if sheet_name not in (None, *book.sheetnames):
+                raise unknown("sheet", str(sheet_name), book.sheetnames)
             is_stale = _awaits_calculation(archive)
             sheets = {
                 sheet.title: _lines(sheet, formulas[sheet.title], is_stale)
-                for sheet in _candidates(book, sheet_name)
+                for sheet in book.worksheets
+                if sheet.title == sheet_name or (not sheet_name and sheet.sheet_state == "visible")
             }
-            return _read_sheet(path.name, sheets, columns)
+            return _read_sheet(file.name, sheets, columns)
     except UsageError:
         raise
     except Exception as error:  # openpyxl has no error class of its own for a damaged file
         raise UsageError(
-            f"Cannot read {path} as an Excel workbook ({first_line(error)}). "
+            f"Cannot read {file} as an Excel workbook ({first_line(error)}). "
             "Save it again as .xlsx without a password, or as CSV."
         ) from error
-
-
-def _candidates(book: Any, sheet_name: str | None) -> list[Any]:
-    if sheet_name is None:
-        return [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    if sheet_name not in book.sheetnames:
-        raise unknown("sheet", sheet_name, book.sheetnames)
-    return [book[sheet_name]]
 
 
 def _awaits_calculation(archive: zipfile.ZipFile) -> bool:
@@ -68,7 +60,9 @@ def _awaits_calculation(archive: zipfile.ZipFile) -> bool:
     return any(b'fullCalcOnLoad="1"' in part for part in parts)
 
 
-def _read_sheet(name: str, sheets: dict[str, Iterator[Line]], columns: Columns) -> Table:
+def _read_sheet(
+    name: str, sheets: dict[str, Iterator[NumberedCells]], columns: Columns
+) -> RawTable:
     tops = {title: list(islice(lines, HEADER_ROWS)) for title, lines in sheets.items()}
     found = {title: header for title, top in tops.items() if (header := find_header(top, columns))}
     if not found:
@@ -81,12 +75,7 @@ def _read_sheet(name: str, sheets: dict[str, Iterator[Line]], columns: Columns) 
     # A sheet has no delimiters to go astray, so cells beside the table are only remarks.
     width = len(header.names)
     lines = ((number, cells[:width]) for number, cells in chain(tops[title], sheets[title]))
-    table = to_table(where, "row", header, lines)
-    _check_computed(table, columns)
-    return table
-
-
-def _check_computed(table: Table, columns: Columns) -> None:
+    table = to_table(where, "row", header, lines, columns)
     used = [column for column in astuple(table.find(columns)) if column]
     for origin, cells in table.rows:
         for column in used:
@@ -95,9 +84,10 @@ def _check_computed(table: Table, columns: Columns) -> None:
                     f"The column '{column}' in {origin} holds a formula that has not been "
                     "computed. Open the file in a spreadsheet program and save it again."
                 )
+    return table
 
 
-def _lines(sheet: Any, formulas: Any, is_stale: bool) -> Iterator[Line]:
+def _lines(sheet: Any, formulas: Any, is_stale: bool) -> Iterator[NumberedCells]:
     # Some programs record a wrong size, which would cut the table short.
     sheet.reset_dimensions()
     formulas.reset_dimensions()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from xbench.errors import UsageError, first_line
-from xbench.tasks.remote import FIRST_ANSWER_SECONDS, Unavailable, is_offline, promptly
+from xbench.tasks.sources.remote import FIRST_ANSWER_SECONDS, Unavailable, is_offline, promptly
 
 _ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<config>[^@]+))?(?:@(?P<revision>.+))?")
 # The branch on which the hub keeps a Parquet copy of each dataset.
@@ -41,7 +41,7 @@ class HubDataset:
         return self._load(commit), f"Read {self.repo} from the hub at revision {commit}."
 
     def _commit(self) -> str | None:
-        """Asked before `datasets` is, which would wait for minutes or fall back on an old copy."""
+        """The revision's commit. Without a network, `datasets` would take minutes to give up."""
         from huggingface_hub import HfApi
 
         api, timeout = HfApi(), 2 * FIRST_ANSWER_SECONDS
@@ -69,6 +69,6 @@ class HubDataset:
         option = "data_dir" if self.revision == _CONVERTED else "name"
         try:
             return datasets.load_dataset(self.repo, revision=revision, **{option: self.config})
-        except Exception as error:  # likewise
+        except Exception as error:  # the errors of `datasets` share no base class
             problem = " ".join(str(error).split())[:400]
             raise Unavailable(f"{self.repo} could not be loaded ({problem})") from error

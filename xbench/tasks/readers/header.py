@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from xbench.errors import UsageError
 from xbench.tasks.table import (
     Columns,
-    Row,
-    Table,
+    RawRow,
+    RawTable,
     check_row_count,
     counted,
     fold,
@@ -24,10 +24,10 @@ from xbench.tasks.table import (
 HEADER_ROWS = 50
 
 # A row's number as an editor shows it, and its cells.
-Line = tuple[int, Sequence[Any]]
+NumberedCells = tuple[int, Sequence[Any]]
 
 
-class Header(NamedTuple):
+class HeaderRow(NamedTuple):
     # Its last line, if a cell is wrapped over several.
     number: int
     names: list[str]
@@ -37,7 +37,7 @@ class Header(NamedTuple):
     skipped: int
 
 
-def find_header(top: Sequence[Line], columns: Columns) -> Header | None:
+def find_header(top: Sequence[NumberedCells], columns: Columns) -> HeaderRow | None:
     """The first of the rows that name the text column and the most other columns."""
     wanted = {fold(name) for name in columns.names().values()}
     text = fold(columns.text_name)
@@ -49,7 +49,7 @@ def find_header(top: Sequence[Line], columns: Columns) -> Header | None:
         roles = len(wanted.intersection(folded))
         is_better = text in folded and (best is None or roles > best.roles)
         if is_better and (roles > 1 or not _is_value(rows, index, folded.index(text))):
-            best = Header(number, names, roles, skipped)
+            best = HeaderRow(number, names, roles, skipped)
         skipped += bool(names)
     return best
 
@@ -74,7 +74,7 @@ def _is_value(rows: Sequence[Sequence[Any]], index: int, column: int) -> bool:
 
 
 def _is_title(cells: Sequence[Any]) -> bool:
-    """Titles hold dates and counts, a colon or a comment sign, and column names seldom do."""
+    """Whether a row holds a date, a count, a colon or a comment sign, as headers seldom do."""
     names = _filled(cells)
     is_numbering = all(map(str.isdecimal, names))
     return not is_numbering and bool(re.search(r"^# |\b\d|:", " ".join(names)))
@@ -89,7 +89,7 @@ def _column(rows: Iterable[list[str]], column: int) -> set[str]:
     return {names[column] for names in rows if column < len(names)} - {""}
 
 
-def no_header(where: str, top: Sequence[Line], columns: Columns) -> UsageError:
+def no_header(where: str, top: Sequence[NumberedCells], columns: Columns) -> UsageError:
     """The error that lists the columns of the row most like a header: the first of the widest."""
     rows = [_filled(cells) for _, cells in top]
     names = max(rows, key=len, default=[])
@@ -102,10 +102,12 @@ def no_header(where: str, top: Sequence[Line], columns: Columns) -> UsageError:
     return error
 
 
-def to_table(where: str, unit: str, header: Header, lines: Iterable[Line]) -> Table:
+def to_table(
+    where: str, unit: str, header: HeaderRow, lines: Iterable[NumberedCells], columns: Columns
+) -> RawTable:
     """The filled rows below the header. `unit` is what the user's program calls a row."""
     width = len(header.names)
-    rows: list[Row] = []
+    rows: list[RawRow] = []
     repeats = 0
     spelling = [name.casefold() for name in header.names]
     for number, cells in lines:
@@ -130,17 +132,24 @@ def to_table(where: str, unit: str, header: Header, lines: Iterable[Line]) -> Ta
         notes.append(f"Skipped {counted(header.skipped, unit)} above the header of {where}.")
     if repeats:
         notes.append(f"Skipped {counted(repeats, 'repeat')} of the header of {where}.")
-    if rows and _is_total(rows[-1]):
+    if rows and _ends_in_total(rows, columns):
         notes.append(f"Skipped the total in {rows.pop()[0]}.")
-    return Table(where, header.names, rows, notes=tuple(notes))
+    return RawTable(where, header.names, rows, notes=tuple(notes))
 
 
-def _is_total(row: Row) -> bool:
-    """A spreadsheet's sum of a column, which would otherwise pass for a text and its label."""
-    match [label_name(cell) for cell in row[1].values() if not is_blank(cell)]:
-        case ["total" | "grand total", *sums] if sums:
-            return all(s.isdecimal() or s.startswith(("=sum(", "=subtotal(")) for s in sums)
-    return False
+def _ends_in_total(rows: Sequence[RawRow], columns: Columns) -> bool:
+    """Whether the last row is a spreadsheet's sum, and not the text "total" with a usual label."""
+    last = {name: label_name(cell) for name, cell in rows[-1][1].items() if not is_blank(cell)}
+    word, *sums = last.values() or [""]
+    if word not in ("total", "grand total") or not sums:
+        return False
+    spelling = {fold(name): name for name in last}
+    label = spelling.get(fold(columns.names().get("label", "")))
+    if label and fold(columns.text_name) in spelling:
+        others = {label_name(cells.get(label)) for _, cells in rows[:-1]}
+        if last[label] in others:
+            return False
+    return all(s.isdecimal() or s.startswith(("=sum(", "=subtotal(")) for s in sums)
 
 
 def _filled(cells: Sequence[Any]) -> list[str]:

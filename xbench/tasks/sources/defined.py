@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from xbench.errors import UsageError, first_line, unknown
-from xbench.tasks import corpora
-from xbench.tasks.arrow import read_dataset
-from xbench.tasks.definition import Definition, Source
-from xbench.tasks.files import read_file
-from xbench.tasks.hub import HubDataset
-from xbench.tasks.parsing import Rules, parse_table
+from xbench.tasks.definition import DataSource, TaskDefinition
+from xbench.tasks.parsing import LabelScheme, task_from_table
 from xbench.tasks.prompt import Prompt
-from xbench.tasks.remote import Unavailable
-from xbench.tasks.table import Columns, Table
-from xbench.tasks.task import Task, examples_key
+from xbench.tasks.readers.arrow import read_dataset
+from xbench.tasks.readers.files import read_file
+from xbench.tasks.readers.text import DataFile
+from xbench.tasks.sources import corpora
+from xbench.tasks.sources.downloads import fetch
+from xbench.tasks.sources.hub import HubDataset
+from xbench.tasks.sources.remote import Unavailable
+from xbench.tasks.table import Columns, RawTable, spelt_out
+from xbench.tasks.task import Task
 
 
 @dataclass(frozen=True)
 class DefinedTask:
+    """Loads the splits of the task that a YAML file defines."""
+
     name: str
-    definition: Definition
-    # The folder of the YAML file.
-    home: Path
+    definition: TaskDefinition
+    yaml_file: Path
     data_dir: Path | None
+    # Of the local files. Downloads are never read with it.
+    encoding: str | None
 
     def load(self, split: str | None = None) -> Task:
         definition = self.definition
@@ -34,37 +40,37 @@ class DefinedTask:
             raise unknown(f"{self.name} split", split, definition.splits)
         source, table = self._find(split)
         prompt = self._prompt()
-        rules = Rules(
-            columns=definition.columns if source.format == "table" else Columns(),
-            labels=definition.labels or tuple(prompt.label_words if prompt else ()),
-            label_map=definition.label_aliases | source.label_map,
-            verbatim=definition.verbatim,
+        classes = LabelScheme(
+            names=definition.labels or tuple(prompt.label_words if prompt else ()),
+            renamed=definition.label_aliases | source.label_map,
             ordered=bool(definition.labels),  # The order of a prompt's words is incidental.
         )
-        parsed = parse_table(table, rules)
-        found, published = len(parsed.examples), definition.splits[split]
-        notes = (*definition.notes, source.note, *parsed.notes, self._size_note(split, found))
-        return Task(
-            self.name,
-            split,
-            parsed.examples,
-            examples_key(parsed.examples),
-            labels=parsed.labels,
+        columns = definition.columns if source.format == "table" else Columns()
+        task = task_from_table(self.name, split, table, columns, classes, definition.verbatim)
+        found, published = len(task.examples), definition.splits[split]
+        notes = (*definition.notes, source.note, *task.notes, self._size_note(split, found))
+        return replace(
+            task,
             label_aliases=definition.label_aliases,
             model=self._model(),
-            recipe=self.definition.recipe,
+            recipe=definition.recipe,
             segment_length=definition.segment_length,
             is_slice=published is not None and found < published,
-            notes=tuple(filter(None, notes)),
-            kind=parsed.kind,
+            notes=tuple(spelt_out(note) for note in notes if note),
             prompt=prompt,
             subsets=len(definition.subsets) or None,
             fit=definition.fit,
             load_split=self.load,
+            files=self._files(),
         )
 
+    def _files(self) -> tuple[Path, ...]:
+        sources = (pair for split in self.definition.splits for pair in self._sources(split))
+        paths = [self.yaml_file, *(self._local_path(*pair) for pair in sources)]
+        return tuple(dict.fromkeys(p.resolve() for p in paths if p and os.path.isfile(p)))
+
     def _prompt(self) -> Prompt | None:
-        """With its label words in the order of the classes, so that their indices agree."""
+        """The prompt, with its label words in the order of the classes."""
         prompt, labels = self.definition.prompt, self.definition.labels
         if prompt is None or not labels:
             return prompt
@@ -72,8 +78,8 @@ class DefinedTask:
 
     def _model(self) -> str | None:
         """A model's folder is relative to the YAML file, like the other paths in it."""
-        model = self.definition.model
-        return str((self.home / model).resolve()) if model and model.startswith(".") else model
+        model, home = self.definition.model, self.yaml_file.parent
+        return str((home / model).resolve()) if model and model.startswith(".") else model
 
     def _size_note(self, split: str, found: int) -> str | None:
         published = self.definition.splits[split]
@@ -85,12 +91,12 @@ class DefinedTask:
             f"{published:,}. Its numbers cannot be compared with published ones."
         )
 
-    def _sources(self, split: str) -> Iterator[tuple[Source, str]]:
+    def _sources(self, split: str) -> Iterator[tuple[DataSource, str]]:
         for source in self.definition.sources:
             if (own_name := source.name_of(split)) is not None:
                 yield source, own_name
 
-    def _find(self, split: str) -> tuple[Source, Table]:
+    def _find(self, split: str) -> tuple[DataSource, RawTable]:
         failures: list[str] = []
         for source, own_name in self._sources(split):
             try:
@@ -123,15 +129,15 @@ class DefinedTask:
                 )
         return "Check the 'sources' of its definition."
 
-    def _read(self, source: Source, split: str) -> Table:
+    def _read(self, source: DataSource, split: str) -> RawTable:
         if source.hub:
             return self._read_hub(source, split)
-        path = self._path(source, split)
+        file = self._file(source, split)
         if source.format == "table":
-            return read_file(path, self.definition.columns)
-        return corpora.READERS[source.format](path)
+            return read_file(file, self.definition.columns)
+        return corpora.READERS[source.format](file)
 
-    def _read_hub(self, source: Source, split: str) -> Table:
+    def _read_hub(self, source: DataSource, split: str) -> RawTable:
         hub = HubDataset(str(source.hub), source.config, source.revision)
         splits, note = hub.fetch()
         if split not in splits:
@@ -143,23 +149,28 @@ class DefinedTask:
             table = read_dataset(splits[split], name, self.definition.columns)
         return replace(table, notes=(note,))
 
-    def _path(self, source: Source, split: str) -> Path:
+    def _file(self, source: DataSource, split: str) -> DataFile:
         if source.url and source.sha256:
-            # Imported late: its HTTP and archive modules would slow down every other task.
-            from xbench.tasks.downloads import fetch
-
-            return fetch(source.url, source.sha256, source.member and _filled(source.member, split))
-        folder = self.home if source.file else self.data_dir
-        if folder is None:
+            member = source.member and _filled(source.member, split)
+            return DataFile(fetch(source.url, source.sha256, member))
+        path = self._local_path(source, split)
+        if path is None:
             raise Unavailable("no data folder is set")
-        if not folder.is_dir():
+        if source.data and not os.path.isdir(str(self.data_dir)):
             raise UsageError(
-                f"The data folder {folder} does not exist. Correct --data-dir or XBENCH_DATA."
+                f"The data folder {self.data_dir} does not exist. "
+                "Correct --data-dir or XBENCH_DATA."
             )
-        path = folder / Path(_filled(str(source.file or source.data), split)).expanduser()
-        if not path.is_file():
+        if not os.path.isfile(path):
             raise Unavailable(f"there is no {path}")
-        return path
+        return DataFile(path, self.encoding)
+
+    def _local_path(self, source: DataSource, split: str) -> Path | None:
+        folder = self.yaml_file.parent if source.file else self.data_dir
+        template = source.file or source.data
+        if folder is None or template is None:
+            return None
+        return folder / os.path.expanduser(_filled(template, split))
 
 
 def _filled(template: str, split: str) -> str:
