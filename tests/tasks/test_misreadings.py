@@ -51,6 +51,11 @@ def test_labels_are_not_read_as_part_of_the_texts_unless_asked(write, name, cont
     assert load_task(write(name, content), columns=Columns(label="")).examples
 
 
+def test_texts_that_end_in_a_large_number_hold_no_labels(write):
+    texts = ["It cost 1,000", "Not worth 2,000"]
+    assert pairs(write("a.txt", "\n".join(texts))) == [(text, None) for text in texts]
+
+
 def test_a_last_text_named_total_is_kept_if_its_label_is_a_usual_one(write):
     rows = "text,label\na,1\nb,0\nc,1\n"
     assert pairs(write("a.csv", rows + "total,1"))[-1] == ("total", "1")
@@ -88,6 +93,11 @@ def test_a_guessed_encoding_is_named(write, encoding):
     task = load_task(write("a.csv", "text\n5€\n".encode(encoding)))
     assert task.examples[0].text == "5€"
     assert encoding in task.notes[0] and "--encoding" in task.notes[0]
+
+
+def test_a_stray_zero_byte_does_not_make_a_file_utf16(write):
+    with pytest.raises(UsageError, match="see line 2"):
+        load_task(write("a.txt", "a fine film\na dull one\0\n"))
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet", "xlsx", "yaml"])

@@ -8,9 +8,10 @@ from functools import cache
 from xbench.errors import UsageError
 from xbench.tasks.table import Columns, RawTable, is_blank, label_name, shorten
 
+_SAMPLED_ROWS = 1000
 # A delimiter and what could be a label, at the end of a text or at its start.
 _GLUED_LABELS = (
-    re.compile(r"(?P<delimiter>[,;\t|])(?P<label> ?-?\d+|\w[\w-]*)\s*$"),
+    re.compile(r"(?P<delimiter>[,;\t|])(?P<label> ?-?\d\d?|[^\W\d][\w-]*)\s*$"),
     re.compile(r"^(?P<label>-?\w+)(?P<delimiter>[,;\t|])(?=[^\s\d])"),
 )
 
@@ -29,6 +30,8 @@ def check_merged_rows(table: RawTable, delimiter: str, escapes_quotes: bool) -> 
             # The cell's lines as rows: the first starts in this column, and the last ends in it.
             rows = [line.split(delimiter) for line in (delimiter * column + cell).split("\n")]
             if len(rows[-1]) != column + 1 or max(map(len, rows)) > len(table.header):
+                continue
+            if is_blank(rows[0][column]) or is_blank(rows[-1][column]):
                 continue
             fits_other_columns = any(
                 label_name(value) in known(other)
@@ -54,7 +57,7 @@ def check_unsplit_column(table: RawTable, columns: Columns) -> None:
         return
     for pattern in _GLUED_LABELS:
         matches = []
-        for _, cells in table.rows:
+        for _, cells in table.rows[:_SAMPLED_ROWS]:
             filled = [cell for cell in cells.values() if not is_blank(cell)]
             matches.append(pattern.search(filled[0]) if len(filled) == 1 else None)
         # A header that was not recognised may stand in the first row.
@@ -63,7 +66,8 @@ def check_unsplit_column(table: RawTable, columns: Columns) -> None:
             continue
         labels = [match["label"].strip() for match in filter(None, matches)]
         is_sure = len(table.header) > 1 or found[0]["delimiter"] == "\t"
-        are_classes = len(set(labels)) < len(labels) or all(len(one) == 1 for one in labels)
+        are_indices = sum(len(label) == 1 for label in labels) >= max(2, len(found))
+        are_classes = are_indices or len(set(labels)) < len(labels)
         if len(labels) > 1 and (is_sure or are_classes):
             raise UsageError(
                 f"The rows of {table.name}, such as '{shorten(found[0].string)}', seem to hold "

@@ -14,7 +14,8 @@ from xbench.tasks.table import spelt_out
 MAX_FILE_BYTES = 256 << 20
 MAX_UNPACKED_BYTES = 1 << 30
 
-_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+_WITHOUT_ZEROS = ["utf_8", "utf_16", "cp1252"]  # utf_16 is tried only after a byte-order mark
+_ENCODINGS = [*_WITHOUT_ZEROS, "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 # What damaged UTF-8 (Ã©) or another code page (donÕt, by³o) looks like as Windows-1252.
 _GARBLED = re.compile("Ã[^\0-\x7fÀ-ÿ]|â€|ï»¿|[a-z][À-ÖØ-ÞŠŽŒŸ]|[a-z][³¹¿][a-z]")
 
@@ -35,6 +36,7 @@ class DataFile:
 
     def read_bytes(self) -> bytes:
         try:
+            check_size(self.path.stat().st_size, self)
             with self.path.open("rb") as file:
                 data = file.read(MAX_FILE_BYTES + 1)  # a pipe has no size to check beforehand
         except OSError as error:
@@ -78,7 +80,7 @@ def _guess_encoding(data: bytes) -> str:
     is_wide = b"\0" in data.rstrip(b"\0")
     if not is_wide and data.decode(errors="ignore").encode() == data:
         return "UTF-8"
-    candidates, threshold = (_WIDE, 10.0) if is_wide else (["utf_16", "cp1252"], 0.5)
+    candidates, threshold = (_ENCODINGS, 10.0) if is_wide else (_WITHOUT_ZEROS, 0.5)
     best = from_bytes(data, cp_isolation=candidates, threshold=threshold).best()
     if best is None or (best.encoding == "cp1252" and _GARBLED.search(str(best))):
         return "UTF-8"
