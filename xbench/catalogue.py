@@ -5,13 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
-
-from xbench.errors import UsageError, unknown
+from xbench.errors import unknown
+from xbench.yaml_files import read_yaml
 
 Content = Literal["tasks", "explainers", "metrics"]
-MAX_YAML_BYTES = 1 << 20
-YAML_SUFFIXES = (".yaml", ".yml")
 
 
 def folder(kind: Content) -> Path:
@@ -48,19 +45,3 @@ def read_preset(name: str) -> dict[str, Any]:
 
 def _over(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     return base | own | {"settings": base.get("settings", {}) | own.get("settings", {})}
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    """Read a YAML mapping in UTF-8 or UTF-16."""
-    try:
-        if path.stat().st_size > MAX_YAML_BYTES:
-            raise UsageError(f"{path} is over the 1 MiB limit for a definition. Is it a data file?")
-        content = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except yaml.YAMLError as error:
-        problem = " ".join(str(error).split())
-        raise UsageError(f"{path} is not valid YAML in UTF-8: {problem}") from error
-    if not isinstance(content, dict):
-        raise UsageError(f"{path} must hold `key: value` lines.")
-    return content

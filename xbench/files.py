@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,11 @@ from xbench.errors import UsageError
 def user_path(value: str | os.PathLike[str]) -> Path:
     """A path from Python code, with a leading `~` expanded as a shell would have done."""
     return Path(os.path.expanduser(value))
+
+
+def unicode_name(name: str) -> str:
+    """A file name as valid Unicode, with each byte that is not UTF-8 written like `\\xe9`."""
+    return re.sub("[\ud800-\udfff]", lambda byte: f"\\x{ord(byte[0]) & 0xFF:02x}", name)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import textwrap
 from typing import Any
 
 from xbench import catalogue, kinds, plugins
+from xbench.yaml_files import read_yaml
 
 Entries = list[dict[str, Any]]
 _NEEDS = {"labels": ["labels"], "classes": ["labels"], "rationales": ["rationales"]}
@@ -17,7 +18,7 @@ _DIRECTIONS = {True: "higher is better", False: "lower is better", None: "descri
 
 def _definitions(kind: catalogue.Content, defaults: dict[str, Any]) -> Entries:
     contents = {
-        name: catalogue.read_preset(name) if kind == "explainers" else catalogue.read_yaml(path)
+        name: catalogue.read_preset(name) if kind == "explainers" else read_yaml(path)
         for name, path in catalogue.entries(kind).items()
     }
     return [

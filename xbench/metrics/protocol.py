@@ -23,6 +23,7 @@ from xbench.errors import UsageError, unknown
 from xbench.kinds import KINDS
 from xbench.metrics.catalogue import metric_name
 from xbench.settings import Budget, Settings, validate
+from xbench.yaml_files import YAML_SUFFIXES, read_yaml
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -296,7 +297,7 @@ def _locate(source: str, folder: Path) -> Path:
     bundled = catalogue.entries("metrics")
     if source in bundled:
         return bundled[source]
-    if source.lower().endswith(catalogue.YAML_SUFFIXES):
+    if source.lower().endswith(YAML_SUFFIXES):
         return (folder / os.path.expanduser(source)).resolve()
     raise unknown("protocol", source, bundled, "See: xbench list protocols, or give a YAML file.")
 
@@ -305,7 +306,7 @@ def _resolve(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     """A file's settings over those of the protocol that it extends."""
     if path in children:
         raise UsageError(f"The protocol {path} extends itself. Change its `extends`.")
-    own = {"name": path.stem, "version": 1, "description": "", **catalogue.read_yaml(path)}
+    own = {"name": path.stem, "version": 1, "description": "", **read_yaml(path)}
     parent = own.pop("extends", "standard")
     if parent is None:
         return own

@@ -16,6 +16,7 @@ import numpy as np
 from xbench import plugins
 from xbench.console import note
 from xbench.errors import UsageError, first_line, show_traceback
+from xbench.files import unicode_name
 from xbench.identity import keys
 from xbench.identity.fingerprint import fingerprint
 from xbench.metrics.case import Case, Perturbed, Score, Undefined
@@ -35,7 +36,7 @@ def resolve_metric(source: Any) -> Metric:
         return _users(plugins.name_of(source), source)
     if (name := metric_name(source)) in METRICS:
         return bundled_metric(name)
-    return _users(name, plugins.load(str(plugins.location_of(name, "metrics"))))
+    return _users(unicode_name(name), plugins.load(str(plugins.location_of(name, "metrics"))))
 
 
 def _users(name: str, code: Any) -> Metric:

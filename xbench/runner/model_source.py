@@ -13,7 +13,7 @@ from xbench.identity.cache import cache_path
 from xbench.models import Model, load_model
 from xbench.models.loading import for_task
 from xbench.runner.options import Options
-from xbench.tasks import FitData, Task, fitting_data, load_task
+from xbench.tasks import FitData, Task, fitting_data
 from xbench.training.recipes import load_recipe
 from xbench.training.record import record_of
 from xbench.training.trainer import Trainer
@@ -60,7 +60,7 @@ class ModelSource:
 
         def trainer() -> Trainer:
             # One default model, whichever split is evaluated and however it is read.
-            usual = load_task(task.name, data_dir=options.data_dir)
+            usual = task.load_split(None) if task.load_split else task
             finetune = load_recipe("finetune", changes=recipe.settings)
             return Trainer(
                 finetune, usual, fitting_data(usual), recipe.start, device=options.device

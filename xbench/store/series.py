@@ -14,6 +14,7 @@ from typing import Any
 import pyarrow as pa
 
 from xbench.errors import UsageError
+from xbench.files import unicode_name
 from xbench.identity import keys
 from xbench.store.schema import FORCED, SCHEMAS
 from xbench.store.shards import (
@@ -60,7 +61,9 @@ class Store:
 
     def series(self, table: str, key: str, names: Mapping[str, Any]) -> Series:
         """The rows of `table` under `key`. `names` are the columns that they all share."""
-        names = {column: _storable(name) for column, name in names.items()}
+        names = {
+            column: unicode_name(v) if isinstance(v, str) else v for column, v in names.items()
+        }
         series_id = keys.series(table, key, names)
         if series_id not in self._opened:
             self._opened[series_id] = Series(
@@ -121,16 +124,6 @@ class Store:
         row = {**record, "run": self.run, "series": [*self._opened, *self.asked]}
         rows = pa.Table.from_pylist([row], SCHEMAS["runs"])
         write_shard(self.record_path, rows)
-
-
-def _storable(name: Any) -> Any:
-    """A path's bytes need not be UTF-8, which is all that Parquet takes."""
-    is_text = isinstance(name, str)
-    return (
-        name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
-        if is_text
-        else name
-    )
 
 
 def _key_of(path: Path) -> str:

@@ -2,13 +2,14 @@
 
 from xbench.tasks.example import Example, Span
 from xbench.tasks.fitting import FitData, fitting_data
-from xbench.tasks.json_files import read_json_records
 from xbench.tasks.loading import load_task, members
-from xbench.tasks.parsing import tidy_id, tidy_text
-from xbench.tasks.table import Columns, label_name
+from xbench.tasks.rationales import UNSPACED
+from xbench.tasks.readers.json_files import read_json_records
+from xbench.tasks.table import Columns, label_name, tidy_id, tidy_text
 from xbench.tasks.task import Task, examples_key, task_from_examples
 
 __all__ = [
+    "UNSPACED",
     "Columns",
     "Example",
     "FitData",

@@ -15,6 +15,7 @@ from xbench.identity import keys
 from xbench.settings import Settings, validate
 from xbench.training.recipe import Recipe
 from xbench.training.starting import is_language_model
+from xbench.yaml_files import read_yaml
 
 
 class _RecipeFile(Settings):
@@ -54,7 +55,7 @@ def load_recipe(
     kinds = catalogue.training_kinds()
     if kind not in kinds:
         raise unknown("kind of training", kind, kinds)
-    definition = validate(_RecipeFile, catalogue.read_yaml(kinds[kind]), f"The recipe {kind}")
+    definition = validate(_RecipeFile, read_yaml(kinds[kind]), f"The recipe {kind}")
     if definition.language_model and source and is_language_model(source):
         definition = definition.language_model
     presets = {"default": {}, **definition.presets}

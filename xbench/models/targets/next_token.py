@@ -21,8 +21,7 @@ from xbench.models.prefix_tree import LONGEST_ROW, Tree, trees
 from xbench.models.targets.base import Output, Predicted, Query, Read
 from xbench.models.targets.language import LanguageTarget
 from xbench.models.tokenising import Tokens, continuation_ids
-from xbench.tasks.example import Example
-from xbench.tasks.rationales import UNSPACED
+from xbench.tasks import UNSPACED, Example
 
 # The second entry of a row's focus when the target stands alone.
 NO_FOIL = -1

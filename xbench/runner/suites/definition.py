@@ -10,13 +10,13 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
-from xbench.catalogue import read_yaml
 from xbench.errors import UsageError, unknown
 from xbench.metrics.catalogue import metric_name
 from xbench.metrics.protocol import load_protocol
 from xbench.runner.options import Options
 from xbench.settings import Settings, validate
 from xbench.store.plans import Planned
+from xbench.yaml_files import read_yaml
 
 
 def _flat(value: object) -> list[object]:
