@@ -5,12 +5,12 @@ PIP := $(BIN)/python -m pip install --quiet
 READY := $(VENV)/.installed
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: install demo test lint smoke baseline bench board
+.PHONY: install demo test test-slow lint smoke baseline bench board
 
 install: $(READY)
 
 # On Linux the default torch brings gigabytes of CUDA libraries, which only a GPU needs.
-$(READY): setup.cfg constraints.txt
+$(READY): setup.cfg setup.py constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "xbench needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
@@ -26,7 +26,10 @@ demo: $(READY)
 		--explainer attention --explainer ixg --explainer random
 
 test: $(READY)
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m "not real_model"
+
+test-slow: $(READY)
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m real_model --require-models
 
 lint: $(READY)
 	$(BIN)/ruff check .

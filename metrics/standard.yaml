@@ -25,7 +25,7 @@ target: predicted     # the class explained: predicted | gold
 probability: target   # the class whose probability is watched: target | predicted
 
 ranking: &ranking
-  unit: token           # token (sub-word) | word (separated by whitespace)
+  unit: token           # token (sub-word) | word (separated by whitespace) | sentence | passage
   pooling: sum          # a word's score from its tokens': sum | mean | max
   candidates: eligible  # eligible | inner (all but the first and last token)
                         # | all (special tokens are ranked, but never removed)

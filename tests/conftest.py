@@ -9,6 +9,18 @@ SST2_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+def pytest_addoption(parser):
+    help = "fail, and do not skip, where a real model cannot be fetched"
+    parser.addoption("--require-models", action="store_true", help=help)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "real_model" in item.fixturenames:
+            item.add_marker("real_model")
+
+
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
@@ -40,14 +52,24 @@ def reviews(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def sst2_model():
+def real_model(pytestconfig):
+    """Fetches a published model and gives its name. Tests that use it are marked `real_model`."""
     from huggingface_hub import hf_hub_download
 
-    try:
-        hf_hub_download(SST2_MODEL, "model.safetensors")
-    except Exception as error:
-        pytest.skip(f"{SST2_MODEL} cannot be fetched: {error}")
-    return SST2_MODEL
+    def fetch(name):
+        try:
+            hf_hub_download(name, "model.safetensors")
+        except Exception as error:
+            give_up = pytest.fail if pytestconfig.getoption("require_models") else pytest.skip
+            give_up(f"{name} cannot be fetched: {error}")
+        return name
+
+    return fetch
+
+
+@pytest.fixture(scope="session")
+def sst2_model(real_model):
+    return real_model(SST2_MODEL)
 
 
 @pytest.fixture

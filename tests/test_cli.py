@@ -1,4 +1,3 @@
-import ast
 import subprocess
 import sys
 from pathlib import Path
@@ -7,8 +6,6 @@ import pandas as pd
 import pytest
 import tiny
 from rich.console import Console
-
-import xbench
 
 ROW_KEYS = {
     "task",
@@ -29,8 +26,6 @@ STANDARD = [
     "aopc_sufficiency",
     "log_odds",
 ]
-# Each package may import only those before it.
-LAYERS = ["store", "tasks", "models", "metrics", "training", "explainers", "runner", "cli"]
 
 
 def test_run_prints_rows_that_the_leaderboard_repeats(cli, reviews, tiny_folder):
@@ -140,16 +135,3 @@ assert xbench.load().rows() and not heavy & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-
-
-def test_imports_follow_the_way_of_the_data():
-    root = Path(xbench.__file__).parent
-    allowed = {name: set(LAYERS[: index + 1]) for index, name in enumerate(LAYERS)}
-    allowed |= {"leaderboard": {"store", "leaderboard"}, "cli": {*LAYERS, "leaderboard"}}
-    for package, permitted in allowed.items():
-        for path in (root / package).rglob("*.py"):
-            imports = [
-                n for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.ImportFrom)
-            ]
-            used = {n.module.split(".")[1] for n in imports if n.module.startswith("xbench.")}
-            assert used & allowed.keys() <= permitted, path

@@ -3,9 +3,7 @@
 import re
 import shlex
 import shutil
-import sys
 from pathlib import Path
-from types import ModuleType
 
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -13,7 +11,7 @@ import pytest
 import yaml
 
 from xbench import catalogue
-from xbench.metrics.catalogue import METRICS, Metric
+from xbench.metrics.catalogue import METRICS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -53,17 +51,13 @@ def test_a_new_user_gets_a_report_and_a_table_from_the_readme(cli, own_files):
     assert r"\toprule" in Path("table.tex").read_text()
 
 
-def test_the_example_explainer_task_and_metric(cli, own_files, monkeypatch):
+def test_the_example_explainer_task_and_metric(cli, own_files):
     save_files("extending.md")
-    explainer, task = blocks("extending.md", "sh")
+    explainer, task, metric = blocks("extending.md", "sh")
     run_all(cli, f"{explainer.strip()} --model my-model\n{task}")
-    _, function, entry = blocks("extending.md", "python")
-    monkeypatch.setitem(sys.modules, "xbench.metrics.peak", module := ModuleType("peak"))
-    monkeypatch.setitem(METRICS, "peak_share", None)
-    exec(function, vars(module))
-    exec(entry, {"METRICS": METRICS, "Metric": Metric})
-    row, _ = cli(*shlex.split(task)[1:], "--metric", "peak_share", "--json")[1]
-    assert (row["metric"], row["n"]) == ("peak_share", 4) and 0 < row["mean"] <= 1
+    share, drop, _ = cli(*shlex.split(metric)[1:], "--json")[1]
+    assert (share["metric"], share["n"], drop["n"]) == ("peak.py:peak_share", 4, 4)
+    assert 0 < share["mean"] <= 1 and drop["higher_is_better"]
 
 
 @pytest.fixture

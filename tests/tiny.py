@@ -135,7 +135,9 @@ class BagOfWordsForSequenceClassification(transformers.BertForSequenceClassifica
         embeds = self.get_input_embeddings()(input_ids) if inputs_embeds is None else inputs_embeds
         total = (embeds[..., 0] * attention_mask).sum(1)
         logits = torch.stack([torch.zeros_like(total), total], dim=1)
-        return transformers.modeling_outputs.SequenceClassifierOutput(logits=logits)
+        return transformers.modeling_outputs.SequenceClassifierOutput(
+            None, logits, (embeds, embeds)
+        )
 
 
 def bag_of_words(weights):

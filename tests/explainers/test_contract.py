@@ -50,6 +50,9 @@ REFUSED = {
 }
 MODELS = [(kind, family) for kind, (_, families) in tiny.KINDS.items() for family in families]
 MODELS.append(("classifier", "single-logit"))
+# These reach the model in the same way as another preset does, such as ig, aml or shap-fast.
+VARIANTS = {"ig-fast", "aml-budget", "aml-full", "faml", "decompx-norm", "predicted-span", "sig"}
+VARIANTS |= {"lime", "lime-fast", "shap", "shapley-sampling", "best-of-random"}
 # Between them, the two prompted models meet label words of one token and of several.
 PROMPTS = {"llama": tiny.PROMPT | {"label_words": {"negative": "not good", "positive": "good"}}}
 
@@ -88,8 +91,15 @@ def test_the_listing_shows_which_pairings_work(cli):
     assert [*tiny.KINDS] in lines and ["logit", "no", "no", "yes", "no"] in lines
 
 
-@pytest.mark.parametrize(("kind", "family"), MODELS)
-@pytest.mark.parametrize("name", catalogue.entries("explainers"))
+def pairings():
+    """Every preset meets every kind. Each family meets each mechanism, through one preset."""
+    of_each_kind = {kind: (kind, family) for kind, family in reversed(MODELS)}.values()
+    for name in catalogue.entries("explainers"):
+        for kind, family in of_each_kind if name in VARIANTS else MODELS:
+            yield name, kind, family
+
+
+@pytest.mark.parametrize(("name", "kind", "family"), list(pairings()))
 def test_contract(name, kind, family, tmp_path, tiny_folder):
     options = {"labels": ("score",)} if family == "single-logit" else {}
     family = "bert" if options else family

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from xbench.errors import UsageError
 from xbench.explainers.decomposition.bias_token import decompx_bias_token
 from xbench.explainers.decomposition.decompx import decompx, decompx_norm
 from xbench.explainers.decomposition.rollouts import alti, globenc
@@ -18,13 +17,8 @@ REFERENCE = Path(__file__).parents[1] / "reference"
 
 
 @pytest.fixture(scope="module", params=["ms-marco-MiniLM-L6-v2", "nli-MiniLM2-L6-H768"])
-def model(request):
-    try:
-        loaded = load_model(f"cross-encoder/{request.param}", device="cpu")
-    except UsageError as error:
-        if not isinstance(error.__cause__, OSError):
-            raise
-        pytest.skip(f"{request.param} cannot be fetched: {error}")
+def model(request, real_model):
+    loaded = load_model(real_model(f"cross-encoder/{request.param}"), device="cpu")
     with loaded.session():
         yield loaded
 

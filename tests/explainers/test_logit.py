@@ -8,7 +8,6 @@ import pytest
 import tiny
 import torch
 
-from xbench.errors import UsageError
 from xbench.explainers.decomposition.logit import alti_logit, logit
 from xbench.models import load_model
 from xbench.models.recording import recorded
@@ -18,13 +17,8 @@ REFERENCE = Path(__file__).parents[1] / "reference"
 
 
 @pytest.fixture(scope="module")
-def gpt2():
-    try:
-        model = load_model("openai-community/gpt2", device="cpu")
-    except UsageError as error:
-        if not isinstance(error.__cause__, OSError):
-            raise
-        pytest.skip(f"GPT-2 cannot be fetched: {error}")
+def gpt2(real_model):
+    model = load_model(real_model("openai-community/gpt2"), device="cpu")
     with model.session():
         yield model
 

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 import tiny
 
+import xbench
+
 TEXT = "not a unfunny book"  # Seven tokens, with [CLS], un, ##funny and [SEP].
 
 
@@ -132,3 +134,37 @@ def test_ids_must_be_the_tasks_and_appear_once(score, reviews, second, message):
     write([{"example_id": 0, "scores": []}, {"example_id": second, "scores": []}])
     status, _, error = score("--task", reviews)
     assert status == 2 and "line 2 of" in error and message in error
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"text": "the soup\u00a0was cold ", "scores": [0, 0, 1, 0, 2, 0]},
+        {
+            "text": "the soup was cold\r\n",
+            "words": ["the", "soup", "was", "cold"],
+            "scores": [1] * 4,
+        },
+        {"example_id": 0.0, "text": "the soup was cold", "scores": [0, 0, 1, 0, 2, 0]},
+    ],
+)
+def test_texts_and_ids_are_tidied_as_a_tasks_are(cli, tiny_folder, other):
+    lines = {"a": {"text": "the soup was cold", "scores": [0, 1, 2, 3, 4, 0]}, "b": other}
+    for name, line in lines.items():
+        Path("theirs.jsonl").write_text(json.dumps(line))
+        options = "--attributions", "theirs.jsonl", "--name", name, "--model", tiny_folder
+        assert cli("score", *options)[0] == 0
+    scores = xbench.load().scores
+    assert scores.task.nunique() == 1 and set(scores.example_id) == {"0"}
+
+
+def test_a_line_finds_its_example_however_its_id_or_accents_were_saved(cli, tiny_folder):
+    Path("task.csv").write_text("id,text\n18,the café\n19,warm café\n", encoding="utf-8")
+    lines = [
+        {"example_id": 18.0, "scores": [0, 1, 2, 0]},
+        {"text": "warm cafe\u0301", "words": ["warm", "cafe\u0301"], "scores": [1, 2]},
+    ]
+    Path("theirs.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    options = "--name", "theirs", "--model", tiny_folder, "--task", "task.csv"
+    assert cli("score", "--attributions", "theirs.jsonl", *options)[0] == 0
+    assert set(xbench.load().scores.example_id) == {"18", "19"}

@@ -98,7 +98,7 @@ class Plan:
     log_scale: bool = True
 
 
-Planner = Callable[[Model, Case, Protocol], Plan]
+PlanFunction = Callable[[Model, Case, Protocol], Plan]
 
 
 def watched_class(model: Model, case: Case, protocol: Protocol) -> int:
@@ -107,7 +107,7 @@ def watched_class(model: Model, case: Case, protocol: Protocol) -> int:
 
 
 def evaluate(
-    model: Model, requests: Sequence[tuple[Planner, Case]], protocol: Protocol
+    model: Model, requests: Sequence[tuple[PlanFunction, Case]], protocol: Protocol
 ) -> list[Score]:
     """Score every request. The engine gets all their rows at once, and runs each distinct one."""
     protocol = protocol.for_kind(model.kind)

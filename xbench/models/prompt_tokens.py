@@ -22,6 +22,7 @@ _PLACE = "\ue000\ue001"
 # Some chat templates print today's date, which would change the input and its key at midnight.
 # They get the date that Llama 3.1's template has as its own default.
 TEMPLATE_DATE = datetime(2024, 7, 26)
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 
 class PromptTokens(Tokens):
@@ -130,11 +131,9 @@ def _as_chat(tokenizer: Any, turns: list[str], cue: str) -> str:
         for turn, (role, start) in zip(turns, speakers, strict=False)
     ]
     try:
+        template = _TODAY.sub(_template_date, tokenizer.get_chat_template())
         chat = tokenizer.apply_chat_template(
-            messages,
-            tokenize=False,
-            add_generation_prompt=True,
-            strftime_now=TEMPLATE_DATE.strftime,
+            messages, chat_template=template, tokenize=False, add_generation_prompt=True
         )
     except Exception as error:  # A template can raise anything.
         raise UsageError(
@@ -142,6 +141,11 @@ def _as_chat(tokenizer: Any, turns: list[str], cue: str) -> str:
             "Set `chat: false` in the task's prompt."
         ) from error
     return chat + cue
+
+
+def _template_date(call: re.Match[str]) -> str:
+    """The string that takes the place of the call, since transformers passes in no functions."""
+    return call[1] + TEMPLATE_DATE.strftime(call[2]) + call[1]
 
 
 def _shared_out(room: int, lengths: list[int]) -> list[int]:
