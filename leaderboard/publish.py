@@ -15,10 +15,9 @@ from pathlib import Path
 from xbench.console import note
 from xbench.errors import UsageError
 from xbench.leaderboard import load_results
-from xbench.leaderboard.board import build_boards
 from xbench.leaderboard.export import export
 from xbench.leaderboard.names import BOARD
-from xbench.leaderboard.plots import board_plots
+from xbench.leaderboard.render.plots import board_plots
 from xbench.runner.suite import load_suite
 from xbench.store.plans import write_plan
 
@@ -44,7 +43,7 @@ def publish(root: Path, runs: Sequence[Path] = ()) -> None:
             _write(root / name, published.render(format))
     page = load_results(_existing(examples, results)).render("html")
     _write(root / "index.html", page.replace("</h1>", "</h1>" + PREFACE, 1))
-    headline = build_boards(load_results([results], names=HEADLINE).scores)[0]
+    headline = load_results([results], names=HEADLINE).boards[0]
     (root / "headline.svg").write_bytes(board_plots(headline, [])[0].save("svg", opaque=True))
 
 

@@ -1,12 +1,20 @@
-"""Writing a file so that a reader sees all of it or none of it."""
+"""Paths that users give, and writing a file so that a reader sees all of it or none of it."""
 
 from __future__ import annotations
 
 import os
+import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from xbench.errors import UsageError
+
+
+def user_path(value: str | os.PathLike[str]) -> Path:
+    """A path from Python code, with a leading `~` expanded as a shell would have done."""
+    return Path(os.path.expanduser(value))
 
 
 @contextmanager
@@ -21,3 +29,49 @@ def atomic_write(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_output(path: Path, content: str | bytes, protected: Iterable[Path] = ()) -> None:
+    """Write a file that the user asked for, with its folders. Text is written as UTF-8.
+
+    An earlier file is replaced only once the new one is complete, and keeps its mode. A symbolic
+    link is followed. Devices and pipes are written to directly.
+
+    Raises:
+        UsageError: If `path` is one of the `protected` files, or cannot be written.
+    """
+    data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
+    try:
+        if path.is_file() and any(_is_same_file(path, other) for other in protected):
+            raise UsageError(
+                f"{path} is a file that xbench read as data, so it is not replaced. "
+                "Choose another path."
+            )
+        # /dev/stdout leads to an ordinary file when the shell has redirected it to one.
+        stream = next((number for number in (1, 2) if _is_same_file(path, number)), None)
+        if stream or (path.exists() and not _can_replace(path)):
+            with open(stream or path, "wb", closefd=not stream) as file:
+                file.write(data)
+            return
+        target = Path(os.path.realpath(path))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(target) as scratch:
+            scratch.write_bytes(data)
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, scratch)
+    except BrokenPipeError:  # The reader has seen enough, which is no failure.
+        raise
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+
+
+def _is_same_file(path: Path, other: Path | int) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.stat(other))
+    except OSError:
+        return False
+
+
+def _can_replace(path: Path) -> bool:
+    """Whether it is an ordinary, writable file in a folder that may hold a scratch file."""
+    return path.is_file() and all(os.access(one, os.W_OK) for one in (path, path.resolve().parent))

@@ -12,6 +12,9 @@ from xbench.store.series import Store
 LOWER_IS_BETTER = {"sufficiency", "aopc_sufficiency", "log_odds"}
 NAMES = {"task": "toy", "split": "test", "model": "tiny", "protocol": "standard", "seed": 0}
 KEYS = {"data_key": "data", "model_key": "weights", "protocol_key": "rules", "explainer_key": "v1"}
+# What the runner declares for these bundled names. A test may give any name any role.
+EXPLAINER_ROLES = {"random": "floor", "best-of-random": "control", "ceiling": "ceiling"}
+METRIC_ROLES = {"accuracy": "model", "macro_f1": "model", "mrr_random": "control"}
 
 
 class Folder:
@@ -30,6 +33,10 @@ class Folder:
         shared = keys | {
             "metric": metric,
             "higher_is_better": None if metric == "entropy" else metric not in LOWER_IS_BETTER,
+            "metric_role": METRIC_ROLES.get(metric),
+            "explainer_role": EXPLAINER_ROLES.get(explainer),
+            "explainer_version": 1,
+            "model_change": "".join(names["model"].partition("+bcos")[1:]) or None,
             "reducer": "mean",
             "seconds": 0.01,
             "forward_rows": 1.0,

@@ -2,16 +2,31 @@
 
 import json
 
+import numpy as np
 import pytest
 from scipy.stats import kendalltau
 
 from xbench.errors import UsageError
-from xbench.leaderboard.kendall import tau_b
+from xbench.leaderboard.statistics.agreement import tau_b
 
 
 @pytest.fixture
 def agreement(folder, command):
     return lambda *options: json.loads(command("agreement", folder.path, "--json", *options)[1])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "tau"),
+    [
+        ([1, 2], [2, 1], -1),
+        ([1, 2, 3, 4], [1, 3, 2, 4], (5 - 1) / 6),
+        ([1, 1, 2], [1, 2, 3], 2 / (2 * 3) ** 0.5),  # One of the three pairs is tied in the first.
+        ([1, 1, 1], [1, 2, 3], None),
+        ([1], [1], None),
+    ],
+)
+def test_tau_b(first, second, tau):
+    assert tau_b(np.array(first), np.array(second)) == pytest.approx(tau)
 
 
 def test_tau_equals_scipys_with_and_without_ties(rng):

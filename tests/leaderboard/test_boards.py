@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from xbench.leaderboard import load_results
-from xbench.leaderboard.bootstrap import estimate
+from xbench.leaderboard.statistics.bootstrap import estimate
 
 
 def rows(folder):

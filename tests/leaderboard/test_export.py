@@ -6,7 +6,7 @@ import pytest
 
 from xbench.errors import UsageError
 from xbench.leaderboard import load_results
-from xbench.leaderboard.export import short_name
+from xbench.leaderboard.spellings import short_name
 from xbench.store.plans import Planned, write_plan
 
 PRIVATE = {"task": "/home/private/reviews.csv", "model": "~/private/tuned"}
@@ -85,7 +85,7 @@ def test_public_data_rebuild_the_same_table(folder, command, tmp_path, rng):
 
 def test_two_models_with_one_last_name_stay_apart(folder, command, tmp_path):
     folder.scores("ig", [0.5], model="/first/model")
-    folder.scores("ig", [0.25], model="/second/model")
+    folder.scores("ig", [0.25], model="/second/model", model_key="other")
     command("export_results", folder.path, "--output", tmp_path / "export")
     assert sorted(load_results([tmp_path / "export"]).table()["mean"]) == [0.25, 0.5]
 

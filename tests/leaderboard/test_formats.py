@@ -108,7 +108,8 @@ def test_another_process_rebuilds_the_table_exactly_and_imports_nothing_heavy(fo
     for explainer in ("ig", "lime", "random"):
         folder.scores(explainer, list(rng.normal(size=30)))
     script = (
-        "import sys, pathlib, xbench.leaderboard.gate, xbench.leaderboard.agreement\n"
+        "import sys, pathlib\n"
+        "import xbench.leaderboard.check.gate, xbench.leaderboard.compare.agreement\n"
         "print(xbench.leaderboard.load_results([pathlib.Path(sys.argv[1])]).render('json'))\n"
         "assert not {'torch', 'transformers', 'datasets', 'matplotlib'} & set(sys.modules)"
     )

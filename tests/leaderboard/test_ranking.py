@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 
 from xbench.leaderboard import load_results
-from xbench.leaderboard.bootstrap import REDUCERS, holm, p_greater
-from xbench.leaderboard.panel import Panel
-from xbench.leaderboard.ranking import rank
+from xbench.leaderboard.statistics.bootstrap import REDUCERS, holm, p_greater
+from xbench.leaderboard.statistics.panel import Panel
+from xbench.leaderboard.statistics.ranking import rank
 from xbench.store.plans import Planned, write_plan
 
 

@@ -12,8 +12,8 @@ import pytest
 
 from xbench.leaderboard import load_results
 from xbench.leaderboard.board import build_boards
-from xbench.leaderboard.heatmaps import heatmaps
-from xbench.leaderboard.plots import board_plots, mean_curves, pareto_front
+from xbench.leaderboard.render.heatmaps import heatmaps
+from xbench.leaderboard.render.plots import board_plots, mean_curves, pareto_front
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = "</script><img/src=x>$\\oops$"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from xbench.cli.arguments import add_filters, add_folders, filters
-from xbench.cli.output import show_notes, write
+from xbench.cli.arguments import add_filters, add_folders
+from xbench.cli.output import load, write
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,14 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from xbench.leaderboard import load_results
-    from xbench.leaderboard.agreement import Rule, agreement_tables, stored_agreements
-    from xbench.leaderboard.formats import as_json
-    from xbench.leaderboard.terminal import terminal
+    from xbench.leaderboard.compare.agreement import agreement_tables, stored_agreements
+    from xbench.leaderboard.render.formats import as_json
+    from xbench.leaderboard.render.terminal import terminal
+    from xbench.leaderboard.statistics.agreement import AgreementRule
 
-    results = load_results(args.folders, names=filters(args))
-    show_notes(results)
-    rule = Rule(args.across, args.tokens, args.sign)
+    results = load(args)
+    rule = AgreementRule(args.across, args.tokens, args.sign)
     found = stored_agreements(results.scores, args.folders, rule)
     if args.json:
         write(as_json([agreement.row() for agreement in found]))

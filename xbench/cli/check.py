@@ -13,12 +13,12 @@ from xbench.errors import UsageError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", type=Path, metavar="DIR", help="the results to check")
-    add("--baseline", type=Path, metavar="DIR", help="the results that they must not fall behind")
+    add("--baseline", type=Path, metavar="DIR", help="earlier results or an export to compare with")
     add(
         "--recomputed",
         type=Path,
         metavar="DIR",
-        help="a sample computed again, which they must equal; in place of --baseline",
+        help="in place of --baseline: a sample computed again, which the results must equal",
     )
     add(
         "--tolerance",
@@ -44,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--paired",
         action="store_true",
         default=None,
-        help="test the means, not each example; automatic if the model or --max-length changed",
+        help="compare means by a paired test, and not example by example; automatic if the "
+        "model, --max-length or the version of a preset changed",
     )
     add("--rules", type=Path, metavar="FILE", help="a YAML file of tolerances and floors")
     add("--markdown", type=Path, metavar="PATH", help="also write a Markdown summary")
@@ -55,8 +56,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from xbench.console import note
-    from xbench.leaderboard.gate import check, verify
-    from xbench.leaderboard.rules import load_rules
+    from xbench.leaderboard.check.gate import check, verify
+    from xbench.leaderboard.check.rules import load_rules
+    from xbench.leaderboard.current import data_files
 
     tolerances = dict(_assignment("--tolerance", text) for text in args.tolerance)
     rules = load_rules(
@@ -75,10 +77,10 @@ def main(args: argparse.Namespace) -> int:
         verdict = verify(args.folder, args.recomputed, rules)
     for message in verdict.notes:
         note(message)
-    if args.markdown:
-        write(verdict.markdown(), args.markdown)
-    if args.junit:
-        write(verdict.junit(), args.junit)
+    folders = [*filter(None, [args.folder, args.baseline, args.recomputed])]
+    for path, summary in ((args.markdown, verdict.markdown), (args.junit, verdict.junit)):
+        if path:
+            write(summary(), path, [*data_files(folders, path.parent), *filter(None, [args.rules])])
     write(verdict.json() if args.json else verdict.text())
     return 0 if verdict.passed else 1
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from xbench.cli.arguments import add_filters, add_folders, filters
-from xbench.cli.output import show_notes, write
+from xbench.cli.arguments import add_filters, add_folders
+from xbench.cli.output import load, write
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,24 +23,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from xbench.leaderboard import formats, load_results, side_by_side
-    from xbench.leaderboard.conditions import with_conditions
-    from xbench.leaderboard.terminal import terminal
+    from xbench.console import note
+    from xbench.leaderboard.compare import models
+    from xbench.leaderboard.compare.conditions import with_conditions
+    from xbench.leaderboard.render.formats import ROW_FORMATS, TABLE_FORMATS
 
-    results = load_results(args.folders, names=filters(args))
-    scores, notes = with_conditions(results.scores, args.folders)
-    results.notes += notes
-    show_notes(results)
+    scores, notes = with_conditions(load(args).scores, args.folders)
+    for message in notes:
+        note(message)
     if args.show == "agreement":
-        figures = list(side_by_side.agreement_figures(scores, args.folders))
+        pooled = list(models.pooled_agreements(scores, args.folders))
     elif args.show == "layers":
-        figures = list(side_by_side.layer_figures(scores))
+        pooled = list(models.pooled_by_layer(scores))
     else:
-        figures = list(side_by_side.score_figures(scores))
-    if args.json or args.format == "csv":
-        rows = [figure.row() for figure in figures]
-        write(formats.as_json(rows) if args.json else formats.as_csv(rows))
+        pooled = list(models.pooled_scores(scores))
+    format = "json" if args.json else args.format
+    if format in ROW_FORMATS:
+        write(ROW_FORMATS[format]([score.row() for score in pooled]))
     else:
-        layout = {"table": terminal, "md": formats.markdown, "latex": formats.latex}[args.format]
-        write(layout(side_by_side.figure_tables(figures)))
+        write(TABLE_FORMATS[format](models.pooled_tables(pooled)))
     return 0

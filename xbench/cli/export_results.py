@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from xbench.cli.arguments import add_filters, add_folders, filters
-from xbench.cli.output import show_notes
+from xbench.cli.arguments import add_filters, add_folders
+from xbench.cli.output import load
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,18 +26,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--with-text",
         action="store_true",
-        help="keep those, and the texts and attributions that the report's examples need",
+        help="like --public-data, and also keep texts and attributions, for the HTML report",
     )
     add_filters(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     from xbench.console import note
-    from xbench.leaderboard import load_results
     from xbench.leaderboard.export import export
 
-    results = load_results(args.folders, names=filters(args))
-    show_notes(results)
+    results = load(args)
     export(results.scores, args.folders, args.output, args.public_data, args.with_text)
     content = "with their texts" if args.with_text else "without text or token ids"
     note(f"Wrote {len(results.scores):,} scores to {args.output}, {content}.")

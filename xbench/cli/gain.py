@@ -6,28 +6,27 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from xbench.cli.arguments import add_filters, add_folders, filters
-from xbench.cli.output import show_notes, write
+from xbench.cli.arguments import add_filters, add_folders
+from xbench.cli.output import load, show_notes, write
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_folders(parser)
     add = parser.add_argument
-    add("--over", required=True, metavar="NAME", help="the explainer that is the baseline")
-    add("--baseline", type=Path, metavar="DIR", help="the folder that holds it (default: the same)")
+    add("--over", required=True, metavar="NAME", help="the explainer to measure the gain over")
+    add("--baseline", type=Path, metavar="DIR", help="take that explainer from this folder")
     add("--json", action="store_true", help="print a list of rows")
     add_filters(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     from xbench.leaderboard import load_results
-    from xbench.leaderboard.formats import as_json
-    from xbench.leaderboard.gain import gain_tables, relative_gains
-    from xbench.leaderboard.terminal import terminal
+    from xbench.leaderboard.compare.gain import gain_tables, relative_gains
+    from xbench.leaderboard.render.formats import as_json
+    from xbench.leaderboard.render.terminal import terminal
 
-    results = load_results(args.folders, names=filters(args))
+    results = load(args)
     baseline = load_results([args.baseline] if args.baseline else args.folders)
-    show_notes(results)
     if args.baseline:
         show_notes(baseline)
     gains = relative_gains(results.scores, baseline.scores, args.over)

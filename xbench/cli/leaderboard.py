@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from xbench.cli.arguments import add_filters, add_folders, filters
-from xbench.cli.output import show_notes, write
+from xbench.cli.arguments import add_filters, add_folders
+from xbench.cli.output import load, write
 from xbench.errors import UsageError
 
 _FORMAT_OF_SUFFIX = {
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument(
         "--format",
         choices=list(_FORMAT_OF_SUFFIX.values()),
-        help="default: by the suffix of --output, or table",
+        help="default: what the suffix of --output implies, or else table",
     )
     output.add_argument(
         "--json", dest="format", action="store_const", const="json", help="same as --format json"
@@ -37,18 +37,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from xbench.leaderboard import load_results
+    from xbench.leaderboard.current import data_files
 
-    format, names = args.format or _format_of(args.output), filters(args)
-    results = load_results(args.folders, names=names)
-    show_notes(results)
-    write(results.render(format), args.output)
+    format = args.format or _format_of(args.output)
+    results = load(args)
+    protected = data_files(args.folders, args.output.parent) if args.output else ()
+    write(results.render(format), args.output, protected)
     if args.plots:
-        from xbench.leaderboard.board import build_boards
-        from xbench.leaderboard.report import save_plots
+        from xbench.leaderboard.render.report import save_plots
 
-        boards = build_boards(results.scores, names.get("metric", ()))
-        save_plots(boards, args.folders, args.plots, args.plot_format)
+        save_plots(results.boards, args.folders, args.plots, args.plot_format)
     return 0
 
 

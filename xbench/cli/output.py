@@ -2,27 +2,44 @@
 
 from __future__ import annotations
 
+import argparse
+import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from xbench.errors import UsageError
+from xbench.cli.arguments import filters
+from xbench.errors import RunError
+from xbench.files import write_output
 
 if TYPE_CHECKING:
     from xbench.leaderboard import Results
 
 
-def write(text: str, path: Path | None = None) -> None:
-    """To a UTF-8 file, or to standard output in whatever encoding that has."""
-    if path is None:
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "replace").decode(encoding))
+def write(text: str, path: Path | None = None, protected: Iterable[Path] = ()) -> None:
+    """Write to a UTF-8 file that is none of the `protected` ones, or to standard output."""
+    if path is not None:
+        write_output(path, text + "\n", protected)
         return
+    encoding = sys.stdout.encoding or "utf-8"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text + "\n", encoding="utf-8", newline="\n")
+        print(text.encode(encoding, "replace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+        # Python would try the write again as it exits, and print a second error.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise RunError(f"Cannot write to standard output: {error.strerror}.") from error
+
+
+def load(args: argparse.Namespace) -> Results:
+    """The results that a command's folders and filters name. Prints their notes."""
+    from xbench.leaderboard import load_results
+
+    results = load_results(args.folders, names=filters(args))
+    show_notes(results)
+    return results
 
 
 def show(results: Results, as_json: bool) -> None:

@@ -9,21 +9,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from xbench.leaderboard.groups import group_rows
 from xbench.leaderboard.names import (
     BOARD,
-    BOARD_METRICS,
     CEILING,
     board_title,
+    first_value,
     in_reading_order,
-    unchanged,
+    original_models,
 )
-from xbench.leaderboard.panel import COLUMNS, Panel
-from xbench.leaderboard.ranking import Ranking, rank
+from xbench.leaderboard.statistics.groups import group_rows
+from xbench.leaderboard.statistics.panel import COLUMNS, Panel
+from xbench.leaderboard.statistics.ranking import Standings, rank
 
 
 @dataclass(frozen=True)
-class Cell:
+class MeanScore:
     """One explainer's score on one metric."""
 
     mean: float | None
@@ -39,13 +39,15 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Column:
+class MetricColumn:
     """One metric's scores."""
 
     higher_is_better: bool | None
-    cells: dict[str, Cell]
-    ranking: Ranking | None
+    cells: dict[str, MeanScore]
+    ranking: Standings | None
     n: int  # Examples that have a value for every explainer.
+    role: str | None  # "model" or "control" if the scores do not depend on the explainer.
+    metric_key: str | None
 
     @property
     def tuned(self) -> set[str]:
@@ -59,7 +61,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Cost:
+class ExplainerCost:
     """Means per example, apart from the fit. None where the attributions came from elsewhere."""
 
     seconds: float | None
@@ -69,18 +71,22 @@ class Cost:
 
 @dataclass(frozen=True, eq=False)
 class Board:
+    """The scores that may be ranked together, and what each explainer cost."""
+
     task: str
     split: str
     model: str
     protocol: str
     is_slice: bool
-    columns: dict[str, Column]
-    costs: dict[str, Cost]
+    columns: dict[str, MetricColumn]
+    costs: dict[str, ExplainerCost]
     coverage: dict[str, int]  # How many examples each explainer has in the store.
+    roles: dict[str, str]  # Of the explainers that are a floor, a control or the ceiling.
+    original_model: str  # Differs from `model` where an explainer changed the model.
     scores: pd.DataFrame
     # Whether the task is a group, and each score the mean of its subsets' scores.
     is_macro: bool = False
-    # Where an explainer changed the model: the board of the model that it started from.
+    # The board of `original_model`, if that is another model and has one.
     original: Board | None = None
 
     @property
@@ -92,47 +98,53 @@ class Board:
 
     @property
     def is_changed(self) -> bool:
-        return unchanged(self.model) != self.model
+        return self.original_model != self.model
+
+    def with_role(self, *roles: str) -> list[str]:
+        return sorted(name for name, role in self.roles.items() if role in roles)
 
     @property
-    def rankings(self) -> dict[str, Ranking]:
+    def rankings(self) -> dict[str, Standings]:
         return {name: column.ranking for name, column in self.columns.items() if column.ranking}
 
     @property
     def explainers(self) -> list[str]:
         """The ceiling, then the best first on the first metric that ranks them."""
-        leading = [CEILING, *(name for one in self.rankings.values() for name in one.scores)]
-        ordered = dict.fromkeys([*leading, *sorted(self.costs)])
-        return [name for name in ordered if name in self.costs]
+        ranked = [name for one in self.rankings.values() for name in one.scores]
+        return list(dict.fromkeys([*self.with_role(CEILING), *ranked, *sorted(self.costs)]))
 
 
 def build_boards(scores: pd.DataFrame, metric_order: Sequence[str] = ()) -> list[Board]:
-    """A group's board follows those of its subsets."""
+    """One board for each task, split, model and protocol. A group's follows its subsets'."""
     boards = [_board(names, rows, metric_order) for names, rows in scores.groupby(BOARD)]
     for names, rows in group_rows(scores).groupby(BOARD):
         boards.append(replace(_board(names, rows, metric_order), is_macro=True))
     named = {(board.task, board.split, board.protocol, board.model): board for board in boards}
-    # The originals stay the objects that they are.
     boards = [
-        replace(board, original=named.get((task, split, protocol, unchanged(model))))
+        replace(board, original=named.get((task, split, protocol, board.original_model)))
         if board.is_changed
         else board
-        for (task, split, protocol, model), board in named.items()
+        for (task, split, protocol, _), board in named.items()
     ]
     return sorted(boards, key=lambda board: board.task + "/\U0010ffff" * board.is_macro)
 
 
 def _board(names: tuple[str, ...], rows: pd.DataFrame, metric_order: Sequence[str]) -> Board:
-    by_metric = dict(list(rows[[*COLUMNS, "reason", "selected_on"]].groupby("metric")))
+    needed = [*COLUMNS, "reason", "selected_on", "metric_role", "metric_key"]
+    by_metric = dict(list(rows[needed].groupby("metric")))
     order = dict.fromkeys([*metric_order, *in_reading_order(by_metric)])
-    columns = {name: _column(name, by_metric[name]) for name in order if name in by_metric}
+    columns = {name: _column(by_metric[name]) for name in order if name in by_metric}
     coverage = rows.groupby("explainer")["example_id"].nunique().to_dict()
     task, split, model, protocol = names
-    is_slice = bool(rows["is_slice"].any())
-    return Board(task, split, model, protocol, is_slice, columns, _costs(rows), coverage, rows)
+    roles = rows.groupby("explainer")["explainer_role"].last().dropna().to_dict()
+    is_slice, original = bool(rows["is_slice"].any()), original_models(rows)[model]
+    costs = _costs(rows)
+    return Board(
+        task, split, model, protocol, is_slice, columns, costs, coverage, roles, original, rows
+    )
 
 
-def _column(metric: str, rows: pd.DataFrame) -> Column:
+def _column(rows: pd.DataFrame) -> MetricColumn:
     panel = Panel.of(rows)
     shared = panel.shared
     with_values = [name for name in panel.competitors if panel.seeds(name)[shared].any()]
@@ -142,14 +154,14 @@ def _column(metric: str, rows: pd.DataFrame) -> Column:
 
     scores = panel.pooled(shown)
     reasons = _reasons(rows, set(panel.examples[shown]))
-    tuned = rows.loc[rows["explainer"] != CEILING, ["explainer", "selected_on"]].dropna()
+    tuned = rows.loc[rows["explainer_role"] != CEILING, ["explainer", "selected_on"]].dropna()
     selected_on = dict(zip(tuned["explainer"], tuned["selected_on"], strict=True))
 
-    def cell(name: str) -> Cell:
+    def cell(name: str) -> MeanScore:
         seeds, covered, score = panel.seeds(name), panel.covered(name), scores.get(name)
         used = shown & (seeds > 0)
         by_seed = panel.by_seed(name, used) if score else np.empty(0)
-        return Cell(
+        return MeanScore(
             mean=score.value if score else None,
             interval=score.interval if score else None,
             n=int(used.sum()),
@@ -163,8 +175,9 @@ def _column(metric: str, rows: pd.DataFrame) -> Column:
         )
 
     cells = {name: cell(name) for name in panel.explainers}
-    ranking = None if metric in BOARD_METRICS else rank(panel)
-    return Column(panel.higher_is_better, cells, ranking, int(compared.sum()))
+    role, key = first_value(rows["metric_role"]), first_value(rows["metric_key"])
+    ranking = None if role else rank(panel)
+    return MetricColumn(panel.higher_is_better, cells, ranking, int(compared.sum()), role, key)
 
 
 def _reasons(rows: pd.DataFrame, examples: set[str]) -> dict[str, Counter[str]]:
@@ -177,12 +190,12 @@ def _reasons(rows: pd.DataFrame, examples: set[str]) -> dict[str, Counter[str]]:
     return reasons
 
 
-def _costs(rows: pd.DataFrame) -> dict[str, Cost]:
+def _costs(rows: pd.DataFrame) -> dict[str, ExplainerCost]:
     # Every metric's row repeats the cost of its example, which must count once.
     columns = ["seconds", "forward_rows", "fit_seconds"]
     per_example = rows.groupby(["explainer", "seed", "example_id"], dropna=False)[columns].max()
     means = per_example.groupby("explainer").mean()
     return {
-        name: Cost(*(None if np.isnan(value) else float(value) for value in values))
+        name: ExplainerCost(*(None if np.isnan(value) else float(value) for value in values))
         for name, *values in means.itertuples()
     }

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pandas as pd
 
 from xbench.errors import UsageError, unknown
+from xbench.files import user_path
 from xbench.leaderboard.names import BOARD, HASHED_ID, NOT_FINITE, board_title, with_opaque_ids
-from xbench.store.schema import FORCED, sample_id
+from xbench.leaderboard.spellings import Spellings
+from xbench.store.schema import FORCED, metric_id, sample_id
 from xbench.store.shards import read_table, shard_paths
 
 # Within each scope, only the most recent version counts.
@@ -20,6 +23,8 @@ _VERSIONS = (
     ([*BOARD, "explainer", "seed"], ["key"], "another fit"),
 )
 _ROW = [*BOARD, "explainer", "seed", "metric", "example_id"]
+# Rows that agree in these columns are kept, left out and renamed together.
+_BLOCK = ["series", "run", *BOARD, "explainer", "metric", "metric_key", "sample"]
 
 
 def read_scores(folders: Sequence[Path], keys: Collection[str] | None = None) -> pd.DataFrame:
@@ -38,11 +43,11 @@ def read_scores(folders: Sequence[Path], keys: Collection[str] | None = None) ->
 
 
 def _with_matching_ids(scores: pd.DataFrame) -> pd.DataFrame:
-    """Beside an export with hashed ids, an example would otherwise count under both of its ids."""
-    hashed = scores.loc[scores["example_id"].str.fullmatch(HASHED_ID), "task"]
+    """Hash all ids of data that an export has hashed, or each example would count twice."""
+    hashed = scores.loc[scores["example_id"].str.fullmatch(HASHED_ID), "data_key"]
     if hashed.empty:
         return scores
-    mixed = scores["task"].isin(hashed.unique())
+    mixed = scores["data_key"].isin(hashed.unique())
     return pd.concat([scores[~mixed], with_opaque_ids(scores[mixed])]).sort_index()
 
 
@@ -52,37 +57,72 @@ def asked_for(scores: pd.DataFrame, only: Mapping[str, Collection[str]]) -> pd.D
     return scores[pd.MultiIndex.from_frame(scores[["series", "example_id"]]).isin(wanted)]
 
 
-def current(scores: pd.DataFrame, folders: Sequence[Path]) -> tuple[pd.DataFrame, list[str]]:
-    """The rows that count, and a note on each thing that was left out."""
-    # Whole rows are slow to move, so the choice is made on as few rows and columns as will do.
-    written = scores.loc[scores[["series", "run"]].drop_duplicates().index]
-    series = written.sort_values("run").drop_duplicates("series", keep="last")
-    asked = _last_asked_for(folders)
-    series = _as_of(series, series["series"], asked)
-    notes = []
-    for scope, version, cause in _VERSIONS:
-        latest = _is_latest(series, scope, version)
-        notes += _left_out(series[~latest], f"earlier scores from {cause}")
-        series = series[latest]
-    counted = scores["series"].isin(series["series"])
+def current(
+    scores: pd.DataFrame, folders: Sequence[Path], as_typed: bool = False
+) -> tuple[pd.DataFrame, list[str], Spellings]:
+    """The rows that count, a note on each thing that was left out, and the spellings shown.
+
+    Each path gets its most recently used spelling, unless the names are to stay `as_typed`.
+    """
+    # Whole rows are slow to move, so the choice is made on one row from each block.
+    block = scores.groupby(_BLOCK, dropna=False, sort=False).ngroup()
+    is_first = ~block.duplicated()
+    blocks = _newest_first(scores[is_first].set_index(block[is_first]), folders)
+    spellings = Spellings(blocks[:0] if as_typed else blocks)
+    blocks, notes = _latest_versions(spellings.applied(blocks))
+    if not as_typed:
+        spellings.join_by_content(blocks)
+        blocks, more_notes = _latest_versions(spellings.applied(blocks))
+        scores, notes = spellings.applied(scores), notes + more_notes
+
+    counted = block.isin(blocks.index)
     replaced = counted & _from_replaced_attributions(scores)
-    rows = scores.loc[counted & ~replaced, [*_ROW, "series", "sample", "run"]]
+    rows = scores.loc[counted & ~replaced, [*_ROW, "run"]]
     if replaced.any():
         gone = scores.loc[replaced, _ROW].merge(rows[_ROW], how="left", indicator=True)
         notes += _left_out(
             gone[gone["_merge"] == "left_only"], "scores of attributions that --force replaced"
         )
 
-    sampled = rows[rows["sample"].notna()]
-    sampled = _as_of(
-        sampled, map(sample_id, *(sampled[c] for c in ("series", "metric", "sample"))), asked
-    )
-    outdated = sampled[~_is_latest(sampled, [*BOARD, "metric"], ["sample"])]
+    sampled = blocks[blocks["sample"].notna() & blocks.index.isin(block[rows.index])]
+    outdated = sampled[~_is_latest(sampled, [*BOARD, "metric"], ["sample"], "sample_used")]
     for metric, own in outdated.groupby("metric"):
         notes += _left_out(own, f"{metric} computed on an earlier sample of examples")
-    rows = rows.drop(outdated.index).sort_values("run", kind="stable")
+    rows = rows[~block[rows.index].isin(outdated.index)].sort_values("run", kind="stable")
     kept = rows.index[~rows.duplicated(_ROW, keep="last")]
-    return scores[scores.index.isin(kept)].reset_index(drop=True), notes
+    return scores[scores.index.isin(kept)].reset_index(drop=True), notes, spellings
+
+
+def _newest_first(blocks: pd.DataFrame, folders: Sequence[Path]) -> pd.DataFrame:
+    """Date each block's series, metric and sample by the last run that wrote or asked for it.
+
+    A run that finds everything in the store writes no score, yet makes what it asked for current.
+    """
+    runs = read_table(folders, "runs", ["run", "series"]).sort_by("run").to_pylist()
+    asked = {name: run["run"] for run in runs for name in run["series"] or ()}
+
+    def last_use(ids: Iterable[str]) -> list[str]:
+        return [max(run, asked.get(one, "")) for run, one in zip(blocks["run"], ids, strict=True)]
+
+    series, metrics = blocks["series"], blocks["metric"]
+    dated = blocks.assign(
+        series_used=last_use(series),
+        metric_used=last_use(map(metric_id, series, blocks["metric_key"].fillna(metrics))),
+        sample_used=last_use(map(sample_id, series, metrics, blocks["sample"])),
+    )
+    return dated.sort_values(["series_used", "metric_used", "run"], ascending=False)
+
+
+def _latest_versions(blocks: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    notes = []
+    for scope, version, cause in _VERSIONS:
+        latest = _is_latest(blocks, scope, version, "series_used")
+        notes += _left_out(blocks[~latest], f"earlier scores from {cause}")
+        blocks = blocks[latest]
+    latest = _is_latest(blocks, [*BOARD, "metric"], ["metric_key"], "metric_used")
+    for metric, own in blocks[~latest].groupby("metric"):
+        notes += _left_out(own, f"earlier scores from another version of {metric}")
+    return blocks[latest], notes
 
 
 def select(scores: pd.DataFrame, names: Mapping[str, Collection[str] | None]) -> pd.DataFrame:
@@ -97,7 +137,7 @@ def select(scores: pd.DataFrame, names: Mapping[str, Collection[str] | None]) ->
 
 
 def is_named(scores: pd.DataFrame, column: str, wanted: Collection[str]) -> pd.Series:
-    """A group's name stands for its subsets."""
+    """Which rows have one of the names. The name of a group of tasks stands for its subsets."""
     named = scores[column].isin(list(wanted))
     if column != "task":
         return named
@@ -113,6 +153,24 @@ def attributions_behind(scores: pd.DataFrame, folders: Sequence[Path]) -> pd.Dat
 def examples_behind(scores: pd.DataFrame, folders: Sequence[Path]) -> pd.DataFrame:
     """The texts and tokens that the scores were computed on."""
     return _behind(scores, folders, "examples", "examples_key", [])
+
+
+def data_files(folders: Sequence[Path], output_folder: Path) -> Iterator[Path]:
+    """The files that results consist of or were computed from, which no output may replace.
+
+    Exports and format-1 runs do not record their files. For them, a file in `output_folder` counts
+    if it has the same base name as a task.
+    """
+    runs = read_table(folders, "runs", ["run", "settings"]).to_pylist()
+    files = {run["run"]: json.loads(run["settings"] or "{}").get("files") for run in runs}
+    yield from {Path(name) for names in files.values() for name in names or ()}
+    stored = read_table(folders, "scores", ["task", "run"]).to_pandas(use_threads=False)
+    for task, run in stored.dropna().drop_duplicates().to_numpy():
+        yield user_path(task)
+        if files.get(run) is None:
+            yield output_folder / PureWindowsPath(task).name
+    for folder in folders:
+        yield from (*folder.glob("*/*.parquet"), *folder.glob("plans/*.json"))
 
 
 def _behind(
@@ -136,20 +194,8 @@ def _from_replaced_attributions(scores: pd.DataFrame) -> pd.Series:
     return (order >= 0) & (order < latest)
 
 
-def _last_asked_for(folders: Sequence[Path]) -> dict[str, str]:
-    """A run that finds everything in the store writes no score, yet makes its series current."""
-    runs = read_table(folders, "runs", ["run", "series"]).sort_by("run").to_pylist()
-    return {name: run["run"] for run in runs for name in run["series"] or ()}
-
-
-def _as_of(rows: pd.DataFrame, names: Iterable[str], asked: Mapping[str, str]) -> pd.DataFrame:
-    """The rows, dated by the last run that wrote them or asked for them."""
-    dated = zip(rows["run"], names, strict=True)
-    return rows.assign(run=[max(run, asked.get(name, "")) for run, name in dated])
-
-
-def _is_latest(rows: pd.DataFrame, scope: list[str], version: list[str]) -> np.ndarray:
-    latest = rows.sort_values(["run", *version]).drop_duplicates(scope, keep="last")
+def _is_latest(rows: pd.DataFrame, scope: list[str], version: list[str], date: str) -> np.ndarray:
+    latest = rows.sort_values([date, *version]).drop_duplicates(scope, keep="last")
     columns = scope + version
     matched = rows[columns].merge(latest[columns], how="left", indicator=True)
     return (matched["_merge"] == "both").to_numpy()

@@ -5,52 +5,37 @@ from __future__ import annotations
 import json
 import os
 import re
-import tempfile
-from collections import Counter
-from collections.abc import Sequence
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from filelock import FileLock
 
+from xbench.console import note
 from xbench.errors import UsageError
 from xbench.identity.hashing import content_key
 from xbench.leaderboard.current import attributions_behind, examples_behind
 from xbench.leaderboard.names import FAULTS, with_opaque_ids
+from xbench.leaderboard.spellings import short_name, without_folders
 from xbench.store.plans import FOLDER as PLANS
 from xbench.store.plans import Planned, read_plans, write_plan
-from xbench.store.schema import SCHEMAS, sample_id
+from xbench.store.schema import SCHEMAS, metric_id, sample_id
 from xbench.store.shards import read_table, write_shard
 
-NAMES = ["task", "split", "model", "protocol", "explainer"]
 WITHHELD = "the reason was not exported"
 
 # Lets a later export replace this one, and nothing else.
 _MARKER = "EXPORT.txt"
-# A path that leaves the project can start a name, or a setting's value.
-_ROOT = r"(?:~|\.\.|[A-Za-z]:)?[/\\]"
-_FOLDER_BEFORE_SETTINGS = r"(?![^/\\]*:[^/\\]*=)[^/\\]*[/\\]"
-_FOLDERS = re.compile(
-    rf"(?:^{_ROOT}(?:{_FOLDER_BEFORE_SETTINGS})*|(?<==){_ROOT}(?:[^=,]*[/\\])?)(?=[^/\\])"
-)
-
-
-def without_folders(scores: pd.DataFrame) -> pd.DataFrame:
-    """Shorten /home/ann/model to model, which also lets a baseline move between machines."""
-
-    def shortened(names: pd.Series) -> pd.Series:
-        short = {name: short_name(name) for name in names.unique()}
-        uses = Counter(short.values())
-        clashes = {name for name in short if uses[short[name]] > 1 and short[name] != name}
-        return names.map(short | {one: f"{short[one]}-{content_key(one)[:6]}" for one in clashes})
-
-    return scores.assign(**{column: shortened(scores[column]) for column in NAMES})
-
-
-def short_name(name: str) -> str:
-    return _FOLDERS.sub("", name)
+_NAMES = ["task", "split", "model", "explainer"]
+# What file managers leave in any folder that they show.
+_CLUTTER = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\._.*", re.IGNORECASE)
+_SCRATCH = ".export-"
 
 
 def export(
@@ -60,7 +45,7 @@ def export(
     public_data: bool = False,
     with_text: bool = False,
 ) -> None:
-    """Write `scores` and their provenance, and only `with_text` the tables of text and tokens.
+    """Write `scores` and the records of their runs. `with_text` adds texts and attributions.
 
     `output` may be one of `folders`, which adds the others' scores to an earlier export.
     """
@@ -79,6 +64,8 @@ def export(
     series, writers = set(scores["series"].unique()), set(scores["run"].unique())
     samples = scores[["series", "metric", "sample"]].dropna().drop_duplicates()
     series.update(sample_id(*one) for one in samples.to_numpy())
+    versions = scores[["series", "metric_key"]].fillna({"metric_key": scores["metric"]})
+    series.update(metric_id(*one) for one in versions.drop_duplicates().to_numpy())
     runs = {
         # The settings hold class names and whatever was typed on the command line.
         run["run"]: run
@@ -88,20 +75,53 @@ def export(
     }
     try:
         _refuse_to_overwrite(output)
-        output = output.resolve()
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".export-", dir=output.parent) as scratch:
-            new = Path(scratch, "new")
+        with _replacing(output.resolve()) as new:
             _write(new, scores, list(runs.values()), texts)
             for suite, plan in plans.items():
                 write_plan(new, suite, [Planned(**_shortened(asdict(one))) for one in plan])
-            if output.exists():
-                output.rename(Path(scratch, "old"))
-            new.rename(output)
     except OSError as error:
         raise UsageError(
             f"Cannot write {output}: {error.strerror}. Choose another --output."
         ) from error
+
+
+@contextmanager
+def _replacing(output: Path) -> Iterator[Path]:
+    """Yield a new folder that takes the place of `output` once it is complete."""
+    output.parent.mkdir(parents=True, exist_ok=True)
+    for abandoned in output.parent.glob(f"{_SCRATCH}*"):
+        _clean_up(abandoned, output)
+    scratch = output.with_name(_scratch_prefix(output) + uuid.uuid4().hex[:8])
+    try:
+        with FileLock(scratch / "lock"):
+            yield scratch / "new"
+            if output.exists():
+                output.rename(scratch / "old")
+            (scratch / "new").rename(output)
+    finally:
+        _clean_up(scratch, output)
+
+
+def _scratch_prefix(output: Path) -> str:
+    return f"{_SCRATCH}{content_key(output.name)[:8]}-"
+
+
+def _clean_up(scratch: Path, output: Path) -> None:
+    """Remove an export's scratch folder, unless that export still runs and holds its lock."""
+    with suppress(OSError):  # Includes the lock's timeout.
+        if not {*os.listdir(scratch)} <= {"lock", "new", "old"}:
+            return
+        with FileLock(scratch / "lock", timeout=0):
+            # Between the two renames, `old` is the only copy of the earlier export.
+            if (scratch / "old").exists() and (scratch / "new").exists():
+                if not scratch.name.startswith(_scratch_prefix(output)):
+                    note(
+                        f"An interrupted export left {scratch / 'old'}. Move it back or delete it."
+                    )
+                    return
+                if not output.exists():
+                    (scratch / "old").rename(output)
+        shutil.rmtree(scratch)
 
 
 def _withheld(reason: str) -> str:
@@ -110,7 +130,9 @@ def _withheld(reason: str) -> str:
 
 
 def _public(settings: str | None) -> str | None:
-    return settings and json.dumps(_shortened(json.loads(settings)))
+    """A run's settings without the folders of the machine that it ran on."""
+    kept = {name: value for name, value in json.loads(settings or "{}").items() if name != "files"}
+    return settings and json.dumps(_shortened(kept))
 
 
 def _shortened(value: Any) -> Any:
@@ -134,7 +156,7 @@ def _write(
         write("scores", content_key(task), rows)
     for table, stored in texts.items():
         for key, rows in stored.groupby("key"):
-            short = {name: rows[name].map(short_name) for name in NAMES if name in rows}
+            short = {name: rows[name].map(short_name) for name in _NAMES if name in rows}
             write(table, str(key), rows.assign(**short))
     write_shard(folder / "runs" / "export.parquet", pa.Table.from_pylist(runs, SCHEMAS["runs"]))
     content = "with" if texts else "without"
@@ -142,15 +164,21 @@ def _write(
 
 
 def _refuse_to_overwrite(output: Path) -> None:
-    files = [Path(folder, name) for folder, _, names in os.walk(output) for name in names]
+    found = [Path(folder, name) for folder, _, names in os.walk(output) for name in names]
+    files = sorted(path for path in found if not _CLUTTER.fullmatch(path.name))
+    is_export = (output / _MARKER).exists()
     strangers = [
         path
-        for path in files
-        if path.name != _MARKER
-        and not path.name.endswith("export.parquet")
-        and (path.parent, path.suffix) != (output / PLANS, ".json")
+        for path in ([output] if output.is_file() else files)
+        if not (is_export and _is_exported(path, output))
     ]
-    if output.is_file() or strangers or (files and not (output / _MARKER).exists()):
+    if strangers:
         raise UsageError(
-            f"{output} holds something other than an earlier export. Choose a new --output folder."
+            f"{output} holds something other than an earlier export: {strangers[0]}"
+            f"{' and more' * (len(strangers) > 1)}. Move that, or choose a new --output folder."
         )
+
+
+def _is_exported(path: Path, output: Path) -> bool:
+    is_plan = (path.parent, path.suffix) == (output / PLANS, ".json")
+    return is_plan or path.name == _MARKER or path.name.endswith("export.parquet")

@@ -1,4 +1,4 @@
-"""The explainer, metric and column names that mean something to the leaderboard."""
+"""The roles, columns, titles and ids that the whole leaderboard shares."""
 
 from __future__ import annotations
 
@@ -8,51 +8,44 @@ from collections.abc import Iterable
 import pandas as pd
 
 from xbench.identity.hashing import content_key
-from xbench.store.schema import CEILING as CEILING
-from xbench.store.schema import FAILED
+from xbench.store.schema import FAILURES
 
-FLOOR = "random"
-# The control for an explainer that picks its map by the metric.
-CONTROL = "best-of-random"
+# The values of the stored `explainer_role`. A competitor has none.
+FLOOR, CONTROL, CEILING = "floor", "control", "ceiling"
 
-# How the reasons start that mean a fault, and not a formula without a value.
+# A reason that starts with one of FAULTS means that something broke.
 NOT_FINITE = "the stored value is not finite"
-FAULTS = (NOT_FINITE, FAILED)
+FAULTS = (NOT_FINITE, *FAILURES)
 
 # Scores are compared only where all of these agree.
 BOARD = ["task", "split", "model", "protocol"]
 
-# Stored under every explainer, though they do not depend on it.
-BOARD_METRICS = (
+# How an export writes an id that is not a row number.
+HASHED_ID = "id-[0-9a-f]{16}"
+_HARMLESS_ID = re.compile(f"[0-9]{{1,7}}|{HASHED_ID}")
+
+# Only the order in which metrics are shown. Any other metric comes between these, by name.
+_FIRST_METRICS = (
+    *("comprehensiveness", "sufficiency", "aopc_comprehensiveness", "aopc_sufficiency", "log_odds"),
+)
+_LAST_METRICS = (
     *("accuracy", "macro_f1", "exact_match", "f1", "probability_gap", "perplexity", "loss"),
     *("mrr_random", "consistency_uniform", "simulatability_none", "simulatability_random"),
 )
 
-# How an export writes an id that is not a row number.
-HASHED_ID = "id-[0-9a-f]{16}"
-_HARMLESS_ID = re.compile(f"[0-9]{{1,7}}|{HASHED_ID}")
-# Ends the name of a model that an explainer derived from another.
-_CHANGE = re.compile(r"\+bcos(:.*)?$")
-
-_LEADING_METRICS = (
-    "comprehensiveness",
-    "sufficiency",
-    "aopc_comprehensiveness",
-    "aopc_sufficiency",
-    "log_odds",
-)
-
 
 def in_reading_order(metrics: Iterable[str]) -> list[str]:
-    """The usual faithfulness metrics, then the others by name, then the model's."""
     present = set(metrics)
-    others = sorted(present.difference(_LEADING_METRICS, BOARD_METRICS))
-    return [name for name in (*_LEADING_METRICS, *others, *BOARD_METRICS) if name in present]
+    others = sorted(present.difference(_FIRST_METRICS, _LAST_METRICS))
+    return [name for name in (*_FIRST_METRICS, *others, *_LAST_METRICS) if name in present]
+
+
+def data_title(task: str, split: str | None) -> str:
+    return f"{task} ({split})" if split else task
 
 
 def board_title(task: str, split: str | None, model: str, protocol: str | None = None) -> str:
-    data = f"{task} ({split})" if split else task
-    return f"{data} · {model}" + (f" · {protocol} protocol" if protocol else "")
+    return f"{data_title(task, split)} · {model}" + (f" · {protocol} protocol" if protocol else "")
 
 
 def covers(name: str, task: str) -> bool:
@@ -60,9 +53,15 @@ def covers(name: str, task: str) -> bool:
     return task == name or task.startswith(f"{name}/")
 
 
-def unchanged(model: str) -> str:
-    """The model that an explainer started from, which for most is the model itself."""
-    return _CHANGE.sub("", model)
+def first_value(column: pd.Series) -> str | None:
+    """The first value that is not null, if there is one."""
+    return next(iter(column.dropna()), None)
+
+
+def original_models(scores: pd.DataFrame) -> dict[str, str]:
+    """For each model, the one that an explainer derived it from, or else the model itself."""
+    models = scores[["model", "model_change"]].drop_duplicates().fillna("")
+    return {model: model.removesuffix(change) for model, change in models.to_numpy()}
 
 
 def opaque_ids(ids: pd.Series) -> pd.Series:

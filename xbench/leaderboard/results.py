@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from xbench.errors import unknown
-from xbench.leaderboard import formats
+from xbench.files import user_path
 from xbench.leaderboard.board import Board, build_boards
 from xbench.leaderboard.current import (
     asked_for,
@@ -20,27 +20,33 @@ from xbench.leaderboard.current import (
     read_scores,
     select,
 )
-from xbench.leaderboard.gaps import Gap, find_gaps, select_planned
+from xbench.leaderboard.missing import MissingCell, find_missing, respelt, select_planned
 from xbench.leaderboard.names import BOARD
-from xbench.leaderboard.summary import all_tables
-from xbench.leaderboard.terminal import terminal
+from xbench.leaderboard.render.formats import ROW_FORMATS, TABLE_FORMATS
+from xbench.leaderboard.render.summary import all_tables
 from xbench.store.plans import Planned, read_plans
 
-_TABLE_FORMATS = {"table": terminal, "md": formats.markdown, "latex": formats.latex}
-_ROW_FORMATS = {"csv": formats.as_csv, "json": formats.as_json}
 _ENTRANT = [*BOARD, "explainer"]
 _KEYS = [
     *("task", "model", "explainer", "protocol", "metric", "mean", "ci_low", "ci_high", "n"),
     *("n_undefined", "n_stored", "same_examples", "split", "is_slice", "higher_is_better"),
     *("rank_best", "rank_worst", "n_ranked", "selected_on", "n_seeds", "seed_sd"),
-    *("seconds", "forward_rows", "fit_seconds", "left_out"),
+    *("seconds", "forward_rows", "fit_seconds", "left_out", "explainer_role", "metric_role"),
 ]
 
 
 class Results:
-    """The current scores of some result folders. Prints as the leaderboard.
+    """The current scores of some results folders, as `xbench.run` and `xbench.load` return them.
 
-    `scores` has one row per example, explainer, metric and seed. `notes` says what was left out.
+    Printing it shows the leaderboard, and a notebook shows the same tables as HTML.
+
+    Attributes:
+        scores: A DataFrame with one row per example, explainer, metric and seed.
+        notes: Sentences that say which stored scores were left out, and why.
+
+    Example:
+        >>> results = xbench.load("results")
+        >>> results.table().query("metric == 'comprehensiveness'")[["explainer", "mean"]]
     """
 
     def __init__(
@@ -59,12 +65,25 @@ class Results:
 
     @cached_property
     def attributions(self) -> pd.DataFrame:
-        """The token scores behind `scores`: one row per example, explainer and seed."""
+        """The token scores behind `scores`, with one row per example, explainer and seed.
+
+        A row's `scores` has one number for each of its `input_ids`. An export has no rows here,
+        unless it was made with `--with-text`.
+        """
         return attributions_behind(self.scores, self._folders)
 
     def rows(self) -> list[dict[str, Any]]:
-        """One row per task, model, protocol, explainer and metric, as `--json` prints them."""
-        rows = [row for board in self._boards for row in _rows(board)]
+        """The leaderboard's figures, as `--json` prints them.
+
+        Returns:
+            One dict per task, model, protocol, explainer and metric, with the `mean`, its interval
+            (`ci_low`, `ci_high`), its rank (`rank_best`, `rank_worst`) and the explainer's cost.
+            An undefined value is None. `docs/leaderboard.md` lists every key.
+
+        Example:
+            >>> {row["explainer"]: row["mean"] for row in results.rows() if row["metric"] == "mrr"}
+        """
+        rows = [row for board in self.boards for row in _rows(board)]
         entrants = self.scores.drop_duplicates("series").set_index("series")[_ENTRANT]
         asked = [tuple(entrants.loc[one]) for one in self._series_order if one in entrants.index]
         place = {entrant: index for index, entrant in reversed([*enumerate(asked)])}
@@ -72,40 +91,56 @@ class Results:
         rows.sort(key=lambda row: place.get(tuple(row[name] for name in _ENTRANT), len(asked)))
         return [
             *rows,
-            *(_gap_row(gap, name) for gap in self._gaps for name in gap.metrics or [None]),
+            *(
+                _missing_row(cell, name)
+                for cell in self._missing
+                for name in cell.metrics or [None]
+            ),
         ]
 
     def table(self) -> pd.DataFrame:
-        """`rows()` as a DataFrame."""
+        """The same figures as `rows()`, as a DataFrame with one column per key."""
         return pd.DataFrame(self.rows())
 
     def render(self, format: str = "table") -> str:
-        """The leaderboard as table, md, latex, csv, json or html."""
-        if format in _TABLE_FORMATS:
-            return _TABLE_FORMATS[format](all_tables(self._boards, self._gaps))
-        if format in _ROW_FORMATS:
-            return _ROW_FORMATS[format](self.rows())
-        if format == "html":
-            from xbench.leaderboard.report import report  # matplotlib is slow to import.
+        """The leaderboard as text.
 
-            return report(self._boards, self._gaps, self._folders, self.notes)
-        raise unknown("format", format, [*_TABLE_FORMATS, *_ROW_FORMATS, "html"])
+        Args:
+            format: "table" (for a terminal), "md", "latex", "csv", "json", or "html" for the
+                report, which is one page that needs no network.
+
+        Returns:
+            What `xbench leaderboard --format` would print.
+
+        Example:
+            >>> Path("report.html").write_text(results.render("html"), encoding="utf-8")
+        """
+        if format in TABLE_FORMATS:
+            return TABLE_FORMATS[format](all_tables(self.boards, self._missing))
+        if format in ROW_FORMATS:
+            return ROW_FORMATS[format](self.rows())
+        if format == "html":
+            from xbench.leaderboard.render.report import report  # matplotlib is slow to import.
+
+            return report(self.boards, self._missing, self._folders, self.notes)
+        raise unknown("format", format, [*TABLE_FORMATS, *ROW_FORMATS, "html"])
 
     def __repr__(self) -> str:
         return self.render()
 
     def _repr_html_(self) -> str:
-        from xbench.leaderboard.html import notebook_tables
+        from xbench.leaderboard.render.html import notebook_tables
 
-        return notebook_tables(all_tables(self._boards, self._gaps))
+        return notebook_tables(all_tables(self.boards, self._missing))
 
     @cached_property
-    def _boards(self) -> list[Board]:
+    def boards(self) -> list[Board]:
+        """What the tables are made from. For xbench's own use: `Board` may change."""
         return build_boards(self.scores, self._metric_order)
 
     @cached_property
-    def _gaps(self) -> list[Gap]:
-        return find_gaps(self._boards, self._planned)
+    def _missing(self) -> list[MissingCell]:
+        return find_missing(self.boards, self._planned)
 
 
 def load_results(
@@ -119,30 +154,40 @@ def load_results(
 ) -> Results:
     """Read the current scores of `folders`.
 
-    A run shows exactly what it was asked for, in that order, through `only` (the example ids to
-    keep of each series), `metrics` and `samples` (the values of `sample` to keep, besides null).
-    Its `keys` spare it reading the rest of the store.
-    `names` maps a column such as "task" to the values to keep, each of which must be stored.
+    Args:
+        folders: Results folders or exports.
+        only: For a run that shows its own results, the example ids to keep of each series. Rows
+            then come in this order, and keep the names that the run was given.
+        metrics: The metrics to keep, in the order to show them.
+        samples: The values of `sample` and `metric_key` to keep, besides null.
+        keys: The score keys to read, which spares reading the rest of a large store.
+        names: For columns such as "task", the values to keep. Each must be in the store.
     """
+    folders = [*map(user_path, folders)]
     scores = read_scores(folders, keys)
     if only is not None:
         scores = asked_for(scores, only)
     if samples is not None:
-        scores = scores[scores["sample"].isna() | scores["sample"].isin(list(samples))]
-    scores, notes = current(scores, folders)
+        for column in ("sample", "metric_key"):
+            scores = scores[scores[column].isna() | scores[column].isin(list(samples))]
+    scores, notes, spellings = current(scores, folders, as_typed=only is not None)
+    metric_order = [spellings.shown("metric", name) for name in metrics or ()]
     if metrics:
-        scores = scores[scores["metric"].isin(list(metrics))]
-    scores = select(scores, names or {}).reset_index(drop=True)
-    metric_order = list(metrics or (names or {}).get("metric") or ())
-    planned = [] if only else [one for plan in read_plans(folders).values() for one in plan]
-    planned = select_planned(planned, names or {})
-    return Results(scores, notes, folders, list(only or ()), metric_order, planned)
+        scores = scores[scores["metric"].isin(metric_order)]
+    wanted = spellings.filters(names or {})
+    scores = select(scores, wanted).reset_index(drop=True)
+    plans = {} if only else read_plans(folders)
+    planned = [respelt(one, spellings) for plan in plans.values() for one in plan]
+    metric_order = metric_order or wanted.get("metric", [])
+    return Results(
+        scores, notes, folders, list(only or ()), metric_order, select_planned(planned, wanted)
+    )
 
 
-def _gap_row(gap: Gap, metric: str | None) -> dict[str, Any]:
-    names = {name: getattr(gap, name) for name in _ENTRANT}
+def _missing_row(cell: MissingCell, metric: str | None) -> dict[str, Any]:
+    names = {name: getattr(cell, name) for name in _ENTRANT}
     counts = dict.fromkeys(["n", "n_undefined", "n_stored", "n_seeds"], 0)
-    return dict.fromkeys(_KEYS) | names | counts | {"metric": metric, "left_out": gap.reason}
+    return dict.fromkeys(_KEYS) | names | counts | {"metric": metric, "left_out": cell.reason}
 
 
 def _rows(board: Board) -> Iterator[dict[str, Any]]:
@@ -153,28 +198,19 @@ def _rows(board: Board) -> Iterator[dict[str, Any]]:
                 continue
             low, high = cell.interval or (None, None)
             rank = ranks.get(metric, {}).get(explainer)
-            yield {
-                "task": board.task,
-                "model": board.model,
+            figures = {name: getattr(cell, name) for name in _KEYS if hasattr(cell, name)}
+            yield dict.fromkeys(_KEYS) | {
+                **{name: getattr(board, name) for name in (*BOARD, "is_slice")},
+                **figures,
+                **asdict(board.costs[explainer]),
                 "explainer": explainer,
-                "protocol": board.protocol,
                 "metric": metric,
-                "mean": cell.mean,
                 "ci_low": low,
                 "ci_high": high,
-                "n": cell.n,
-                "n_undefined": cell.n_undefined,
-                "n_stored": cell.n_stored,
-                "same_examples": cell.same_examples,
-                "split": board.split,
-                "is_slice": board.is_slice,
                 "higher_is_better": column.higher_is_better,
                 "rank_best": rank.best if rank else None,
                 "rank_worst": rank.worst if rank else None,
                 "n_ranked": column.n if rank else None,
-                "selected_on": cell.selected_on,
-                "n_seeds": cell.n_seeds,
-                "seed_sd": cell.seed_sd,
-                **asdict(board.costs[explainer]),
-                "left_out": None,
+                "explainer_role": board.roles.get(explainer),
+                "metric_role": column.role,
             }

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 
 @dataclass(frozen=True)
-class Added:
+class AddedColumn:
     """A column that a format version added, and how its value follows from an older column."""
 
     version: int
@@ -61,12 +61,12 @@ def _axes(metric: str) -> tuple[str | None, str | None]:
 # By table and column.
 ADDED = {
     "scores": {
-        "metric_key": Added(2, "metric"),
-        "metric_role": Added(2, "metric", _METRIC_ROLES.get),
-        "explainer_role": Added(2, "explainer", _explainer_role),
-        "explainer_version": Added(2, "explainer", lambda _: 1),
-        "model_change": Added(2, "model", _model_change),
-        "x_axis": Added(2, "metric", lambda metric: _axes(metric)[0]),
-        "y_axis": Added(2, "metric", lambda metric: _axes(metric)[1]),
+        "metric_key": AddedColumn(2, "metric"),
+        "metric_role": AddedColumn(2, "metric", _METRIC_ROLES.get),
+        "explainer_role": AddedColumn(2, "explainer", _explainer_role),
+        "explainer_version": AddedColumn(2, "explainer", lambda _: 1),
+        "model_change": AddedColumn(2, "model", _model_change),
+        "x_axis": AddedColumn(2, "metric", lambda metric: _axes(metric)[0]),
+        "y_axis": AddedColumn(2, "metric", lambda metric: _axes(metric)[1]),
     }
 }

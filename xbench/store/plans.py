@@ -49,6 +49,8 @@ def _read(path: Path) -> list[Planned]:
         content = json.loads(path.read_bytes())
         if content["format_version"] <= VERSION:
             return [Planned(**fields) for fields in content["planned"]]
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except OSError as error:
+        raise RunError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, KeyError, TypeError) as error:
         raise UsageError(f"{path} is damaged. Run its suite again, or remove it.") from error
     raise UsageError(f"{path} has a newer format than this xbench reads. Upgrade xbench.")

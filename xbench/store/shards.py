@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import errno
 import os
+import re
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,9 +18,14 @@ from xbench.errors import RunError, UsageError, first_line
 from xbench.files import atomic_write
 from xbench.store.migrations import ADDED
 from xbench.store.schema import SCHEMAS, VERSION, VERSION_KEY
-from xbench.store.seal import is_broken, seal
 
 DAMAGED = "damaged"
+# Parquet's checksums cover pages, but not their headers or the footer, where one changed bit can
+# silently give other rows. So a checksum of the whole file follows this mark, just before the
+# footer. Parquet readers do not look there, and a file that another tool rewrites has none.
+_CHECKSUM_MARK = b"xbench.crc32"
+# How Arrow and its codecs word a lack of memory that they do not raise as a MemoryError.
+_NO_MEMORY = re.compile("alloc|memory", re.IGNORECASE)
 
 
 class DamagedShard(UsageError):
@@ -26,11 +33,13 @@ class DamagedShard(UsageError):
 
 
 def write_shard(path: Path, rows: pa.Table) -> None:
+    buffer = pa.BufferOutputStream()  # Arrow cannot open a path that is not valid UTF-8.
+    pq.write_table(rows, buffer, compression="zstd", write_page_checksum=True)
+    pages, footer = _split_at_footer(buffer.getvalue().to_pybytes())
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(path) as scratch:
-            pq.write_table(rows, scratch, compression="zstd", write_page_checksum=True)
-            seal(scratch)
+            scratch.write_bytes(pages + _CHECKSUM_MARK + _checksum(pages, footer) + footer)
     except OSError as error:
         raise RunError(
             f"Cannot write to {path.parent}: {error.strerror or first_line(error)}. What was "
@@ -40,7 +49,7 @@ def write_shard(path: Path, rows: pa.Table) -> None:
 
 @contextmanager
 def reporting_a_full_disk() -> Iterator[None]:
-    """For everything else that a run writes, such as locks and fits in the cache."""
+    """Report a full disk in one line, for what a run writes besides shards, such as fits."""
     try:
         yield
     except OSError as error:
@@ -53,24 +62,59 @@ def reporting_a_full_disk() -> Iterator[None]:
 
 
 def read_shard(path: Path, table: str, columns: Sequence[str] | None = None) -> pa.Table:
+    """One shard in today's format. Raises `DamagedShard` only if the file itself is at fault."""
+    is_intact = False
     try:
-        if is_broken(content := path.read_bytes()):
-            raise OSError("the checksum is wrong")
+        content = path.read_bytes()
+        is_intact = _verify_checksum(content)
         with pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True) as file:
             version = int((file.schema_arrow.metadata or {})[VERSION_KEY])
             if version <= VERSION:
                 return _migrated(file, table, version, list(columns or SCHEMAS[table].names))
-    except PermissionError as error:  # Perhaps a colleague's, and no reason to set it aside.
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Change its mode.") from error
-    except (pa.ArrowException, OSError, KeyError, ValueError) as error:
-        raise DamagedShard(
-            f"{path} is damaged, or is not one of xbench's files. Repeat the run that wrote it, "
-            "which sets it aside and computes it again, or move it out of the folder."
-        ) from error
+    except (pa.ArrowException, MemoryError, OSError, KeyError, ValueError) as error:
+        raise _read_error(path, error, is_intact) from error
     raise UsageError(
         f"{path} has format version {version}, and this xbench reads up to {VERSION}. "
         "Upgrade xbench."
     )
+
+
+def _read_error(path: Path, error: Exception, is_intact: bool) -> Exception:
+    """Tells a damaged file from a healthy one that this process cannot read just now."""
+    if isinstance(error, PermissionError):
+        return UsageError(f"Cannot read {path}: {error.strerror}. Change its mode.")
+    code = getattr(error, "errno", None)
+    if isinstance(error, MemoryError) or (not code and _NO_MEMORY.search(str(error))):
+        return RunError(f"Out of memory while reading {path}. Allow more memory, and try again.")
+    is_foreign = isinstance(error, KeyError) or code in (errno.ENOENT, errno.EISDIR)
+    if (is_intact or code) and not is_foreign:
+        cause = os.strerror(code) if code else first_line(error)
+        return RunError(f"Cannot read {path}: {cause}. The file was left as it is; try again.")
+    return DamagedShard(
+        f"{path} is damaged, or is not one of xbench's files. Repeat the run that wrote it, "
+        "which sets it aside and computes it again, or move it out of the folder."
+    )
+
+
+def _verify_checksum(content: bytes) -> bool:
+    """Whether the file has a checksum. Raises ValueError if it has a wrong one."""
+    body, footer = _split_at_footer(content)
+    pages, checksum = body[:-4], body[-4:]
+    if not pages.endswith(_CHECKSUM_MARK):
+        return False
+    if checksum != _checksum(pages.removesuffix(_CHECKSUM_MARK), footer):
+        raise ValueError("the checksum is wrong")
+    return True
+
+
+def _checksum(pages: bytes, footer: bytes) -> bytes:
+    return zlib.crc32(footer, zlib.crc32(pages)).to_bytes(4, "little")
+
+
+def _split_at_footer(content: bytes) -> tuple[bytes, bytes]:
+    """A Parquet file ends with its footer, the footer's length, and four magic bytes."""
+    length = int.from_bytes(content[-8:-4], "little") + 8
+    return content[:-length], content[-length:]
 
 
 def _migrated(file: pq.ParquetFile, table: str, version: int, columns: list[str]) -> pa.Table:
@@ -89,7 +133,7 @@ def _migrated(file: pq.ParquetFile, table: str, version: int, columns: list[str]
 def read_or_set_aside(
     path: Path, table: str, columns: Sequence[str] | None = None
 ) -> pa.Table | None:
-    """For a run, which can compute again what a damaged shard held."""
+    """Read a shard for a run. A damaged one is moved aside, and the run computes it again."""
     try:
         return read_shard(path, table, columns)
     except DamagedShard:

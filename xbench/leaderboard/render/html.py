@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from xbench.leaderboard.tables import Table
+from xbench.leaderboard.render.tables import Table
 
 TEMPLATES = Environment(
     loader=PackageLoader("xbench.leaderboard"),

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from xbench.leaderboard.bootstrap import Reducer
 from xbench.leaderboard.names import BOARD
+from xbench.leaderboard.statistics.bootstrap import Reducer
 
 # Starts the reducer's name in a group's rows.
 MACRO = "macro "
@@ -17,20 +17,22 @@ MACRO = "macro "
 def group_rows(scores: pd.DataFrame) -> pd.DataFrame:
     """The subsets' rows again, under their group's name, with subset/id as the example's id.
 
-    An explainer's metric is there only if every subset has it, from one version of each.
+    A score is included only if every subset has it, from one version of the model, the explainer
+    and the metric.
     """
     rows = scores[scores["subsets"].notna()]
     if rows.empty:
         return rows
     names = rows["task"].str.rpartition("/")
+    # A fitted explainer has another key in each subset.
+    explainer_key = rows["explainer_key"].where(rows["fit_seconds"].isna(), "")
     rows = rows.assign(
         task=names[0],
         example_id=names[2] + "/" + rows["example_id"],
         group=names[2] + "/" + rows["group"],
         reducer=MACRO + rows["reducer"],
         subset=names[2],
-        # A fitted explainer has another key in each subset.
-        version=rows["model_key"] + rows["explainer_key"].where(rows["fit_seconds"].isna(), ""),
+        version=rows["model_key"] + explainer_key + rows["metric_key"].fillna(""),
     )
     cells = rows.groupby([*BOARD, "explainer", "metric"])
     whole = cells["subset"].transform("nunique") == rows["subsets"]

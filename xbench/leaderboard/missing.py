@@ -8,14 +8,17 @@ from dataclasses import dataclass, replace
 
 from xbench.leaderboard.board import Board
 from xbench.leaderboard.names import covers
-from xbench.leaderboard.tables import Entry, Heading, Table
+from xbench.leaderboard.render.tables import Heading, Table, TableEntry
+from xbench.leaderboard.spellings import Spellings
 from xbench.store.plans import Planned
 
 NOT_RUN = "not run yet"
 
 
 @dataclass(frozen=True)
-class Gap:
+class MissingCell:
+    """An explainer, or some of its metrics, that a suite names and the results lack."""
+
     board: Board | None  # None where nothing of the task, model and protocol has been run.
     task: str
     split: str | None
@@ -24,6 +27,18 @@ class Gap:
     explainer: str
     metrics: tuple[str, ...]  # Empty where the explainer has no score at all.
     reason: str
+
+
+def respelt(planned: Planned, spellings: Spellings) -> Planned:
+    """The plan with its names as the tables show them."""
+    return replace(
+        planned,
+        task=spellings.shown("task", planned.task),
+        model=planned.model and spellings.shown("model", planned.model),
+        protocol=spellings.shown("protocol", planned.protocol),
+        explainers=[spellings.shown("explainer", name) for name in planned.explainers],
+        metrics=[spellings.shown("metric", name) for name in planned.metrics],
+    )
 
 
 def select_planned(
@@ -40,14 +55,14 @@ def select_planned(
         for one in planned
         if kept("protocol", [one.protocol])
         and any(covers(one.task, task) for task in names.get("task") or [one.task])
-        # A filter by model names no default, and could hide the changed model that has the cell.
+        # A plan may not name its model, so a filter by model cannot be applied to it.
         and not names.get("model")
         and ((metrics := kept("metric", one.metrics)) or not names.get("metric"))
     ]
 
 
-def find_gaps(boards: Sequence[Board], planned: Sequence[Planned]) -> list[Gap]:
-    gaps: dict[Gap, Gap] = {}
+def find_missing(boards: Sequence[Board], planned: Sequence[Planned]) -> list[MissingCell]:
+    missing: dict[MissingCell, MissingCell] = {}
     # A cell that is both left out and in a part that has not been run shows the stated reason.
     for one in sorted(planned, key=lambda one: one.left_out is None):
         named = {other.model for other in planned if other.task == one.task}
@@ -61,23 +76,23 @@ def find_gaps(boards: Sequence[Board], planned: Sequence[Planned]) -> list[Gap]:
         ]
         for board in own or [None]:
             family = [b for b in boards if board and board in (b, b.original)]
-            for gap in _gaps(one, board, family):
-                gaps.setdefault(replace(gap, reason=""), gap)
-    return list(gaps.values())
+            for cell in _missing(one, board, family):
+                missing.setdefault(replace(cell, reason=""), cell)
+    return list(missing.values())
 
 
-def gap_notes(board: Board, gaps: Iterable[Gap]) -> list[str]:
-    own = _by_reason(gap for gap in gaps if gap.board is board)
+def missing_notes(board: Board, missing: Iterable[MissingCell]) -> list[str]:
+    own = _by_reason(cell for cell in missing if cell.board is board)
     return [f"Left out ({reason.rstrip('.')}): {what}." for reason, what in own.items()]
 
 
-def gaps_without_board(gaps: Iterable[Gap]) -> Iterator[Table]:
+def missing_boards(missing: Iterable[MissingCell]) -> Iterator[Table]:
     places = defaultdict(list)
-    for gap in gaps:
-        if gap.board is None:
-            places[gap.task, gap.model or "default", gap.protocol].append(gap)
+    for cell in missing:
+        if cell.board is None:
+            places[cell.task, cell.model or "default", cell.protocol].append(cell)
     rows = [
-        [*map(Entry, [*place, str(len({gap.explainer for gap in own}))])]
+        [*map(TableEntry, [*place, str(len({cell.explainer for cell in own}))])]
         for place, own in places.items()
     ]
     notes = [
@@ -90,7 +105,9 @@ def gaps_without_board(gaps: Iterable[Gap]) -> Iterator[Table]:
         yield Table("Left out altogether", headings, rows, notes=notes)
 
 
-def _gaps(planned: Planned, board: Board | None, family: Sequence[Board]) -> Iterator[Gap]:
+def _missing(
+    planned: Planned, board: Board | None, family: Sequence[Board]
+) -> Iterator[MissingCell]:
     task, split, model = planned.task, None, planned.model
     if board:
         task, split, model = board.task, board.split, board.model
@@ -100,13 +117,13 @@ def _gaps(planned: Planned, board: Board | None, family: Sequence[Board]) -> Ite
         if lacking or not scored:
             reason = planned.left_out or NOT_RUN
             metrics = lacking if scored else ()
-            yield Gap(board, task, split, model, planned.protocol, name, metrics, reason)
+            yield MissingCell(board, task, split, model, planned.protocol, name, metrics, reason)
 
 
-def _by_reason(gaps: Iterable[Gap]) -> dict[str, str]:
+def _by_reason(missing: Iterable[MissingCell]) -> dict[str, str]:
     names: dict[str, dict[tuple[str, ...], list[str]]] = defaultdict(lambda: defaultdict(list))
-    for gap in gaps:
-        names[gap.reason][gap.metrics].append(gap.explainer)
+    for cell in missing:
+        names[cell.reason][cell.metrics].append(cell.explainer)
     return {
         reason: "; ".join(
             (f"{', '.join(metrics)} for " if metrics else "") + ", ".join(explainers)

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from xbench.console import printable
-from xbench.leaderboard.tables import Entry, Heading, Table
+from xbench.leaderboard.render.tables import Heading, Table, TableEntry
 
 PIPED_WIDTH = 100
 GAP = "  "
@@ -46,7 +46,7 @@ def _table(table: Table, width: int) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _column(heading: Heading, entries: list[Entry], flush_left: bool) -> list[str]:
+def _column(heading: Heading, entries: list[TableEntry], flush_left: bool) -> list[str]:
     """Lines of equal width, in which means, intervals and ranks each line up."""
     fields = [
         _padded([one_line(entry.text) for entry in entries], flush_left),

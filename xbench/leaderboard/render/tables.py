@@ -6,16 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from xbench.leaderboard.board import Board, Cell, Column, Cost
-from xbench.leaderboard.names import BOARD_METRICS, CEILING, CONTROL, FLOOR
-from xbench.leaderboard.ranking import Rank
+from xbench.leaderboard.board import Board, ExplainerCost, MeanScore, MetricColumn
+from xbench.leaderboard.names import CEILING, CONTROL, FLOOR
+from xbench.leaderboard.statistics.ranking import Rank
 
 ABSENT = "–"
 ARROWS = {True: " ↑", False: " ↓", None: ""}
 OTHER_EXAMPLES, TUNED = "†", "‡"
 # "Validation data" would read as the scored examples under a title such as "sst2 (validation)".
 _TUNING_DATA = {"test": "these very examples", "validation": "data held out for selection"}
-_SMALL_OR_EXACT = ("probability_gap", "mrr_random")
+_ROLE_LABELS = {CEILING: "search"}
+_FOUR_DIGITS = ("probability_gap", "mrr_random")
 LEGEND = (
     "Scores are means with 95% intervals. ↑ higher is better, ↓ lower is better. # is the rank: "
     "#1–3 is somewhere from first to third. Two ranks differ only if they do not overlap."
@@ -23,7 +24,9 @@ LEGEND = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class TableEntry:
+    """What stands in one cell of a table."""
+
     text: str
     interval: str = ""
     rank: Rank | None = None
@@ -45,11 +48,11 @@ class Heading:
 
 @dataclass(frozen=True)
 class Table:
-    """The first column names the rows."""
+    """A table before it is laid out in some format. The first column names the rows."""
 
     title: str
     headings: list[Heading]
-    rows: list[list[Entry]]
+    rows: list[list[TableEntry]]
     lead: list[str] = field(default_factory=list)  # Sentences that go above the table,
     notes: list[str] = field(default_factory=list)  # and below it.
     scope: dict[str, str] = field(default_factory=dict)  # What the report filters by.
@@ -73,27 +76,28 @@ def interval(bounds: tuple[float, float] | None, digits: int = 3) -> str:
 
 
 def board_table(board: Board, recommendation: str | None = None) -> Table:
-    columns = {name: one for name, one in board.columns.items() if name not in BOARD_METRICS}
+    columns = {name: one for name, one in board.columns.items() if not one.role}
     names = board.explainers
-    content = {Heading("explainer"): [Entry(_label(name)) for name in names]}
+    content = {Heading("explainer"): [TableEntry(_label(board, name)) for name in names]}
     for metric, column in columns.items():
         heading = Heading(metric + ARROWS[column.higher_is_better], _count(column), metric)
         content[heading] = _entries(column, names)
     coverage = [board.coverage[name] for name in names]
-    content[Heading("examples", "stored")] = [Entry(str(n), value=n) for n in coverage]
+    content[Heading("examples", "stored")] = [TableEntry(str(n), value=n) for n in coverage]
     content |= _cost_columns([board.costs[name] for name in names])
 
     notes = [
         *_coverage_notes(board),
         *_power_notes(board),
         *_mark_notes(columns),
-        *_control_notes(columns),
+        *_control_notes(columns, board.with_role(CONTROL)),
         *_undefined_notes(columns),
         *_seed_notes(columns),
     ]
-    # MRR brings its own floor.
-    if board.rankings.keys() - {"mrr"} and FLOOR not in names:
-        notes.append(f"There is no floor to compare with. Add one with --explainer {FLOOR}.")
+    # A metric such as mrr comes with a floor of its own.
+    lacks_floor = any(f"{metric}_random" not in board.columns for metric in board.rankings)
+    if lacks_floor and not board.with_role(FLOOR):
+        notes.append("There is no floor to compare with. Add one with --explainer random.")
     return Table(
         board.title,
         list(content),
@@ -104,12 +108,12 @@ def board_table(board: Board, recommendation: str | None = None) -> Table:
     )
 
 
-def _label(explainer: str) -> str:
-    role = {FLOOR: "floor", CEILING: "search", CONTROL: "control"}.get(explainer)
-    return f"{explainer} ({role})" if role else explainer
+def _label(board: Board, explainer: str) -> str:
+    role = board.roles.get(explainer)
+    return f"{explainer} ({_ROLE_LABELS.get(role, role)})" if role else explainer
 
 
-def _count(column: Column) -> str:
+def _count(column: MetricColumn) -> str:
     cells = [cell for cell in column.cells.values() if cell.same_examples]
     undefined = {cell.n_undefined for cell in cells}
     if not column.n and any(cell.n for cell in column.cells.values()):
@@ -118,28 +122,30 @@ def _count(column: Column) -> str:
     return f"n = {column.n}{detail}"
 
 
-def _entries(column: Column, explainers: list[str]) -> list[Entry]:
+def _entries(column: MetricColumn, explainers: list[str]) -> list[TableEntry]:
     ranks = column.ranking.ranks() if column.ranking else {}
 
-    def entry(name: str) -> Entry:
+    def entry(name: str) -> TableEntry:
         cell = column.cells.get(name)
         if cell is None or cell.mean is None:
-            return Entry("undefined" if cell and cell.n_undefined else ABSENT)
+            return TableEntry("undefined" if cell and cell.n_undefined else ABSENT)
         marks = OTHER_EXAMPLES * (not cell.same_examples) + TUNED * bool(cell.selected_on)
         rank = ranks.get(name)
         # Where nothing beats anything, there is nothing to stress.
         unbeaten = bool(rank and rank.best == 1 and column.ranking and column.ranking.wins)
-        return Entry(number(cell.mean), interval(cell.interval), rank, marks, cell.mean, unbeaten)
+        return TableEntry(
+            number(cell.mean), interval(cell.interval), rank, marks, cell.mean, unbeaten
+        )
 
     return [entry(name) for name in explainers]
 
 
-def _cost_columns(costs: list[Cost]) -> dict[Heading, list[Entry]]:
-    def time(seconds: float | None) -> Entry:
-        return Entry(ABSENT if seconds is None else duration(seconds), value=seconds)
+def _cost_columns(costs: list[ExplainerCost]) -> dict[Heading, list[TableEntry]]:
+    def time(seconds: float | None) -> TableEntry:
+        return TableEntry(ABSENT if seconds is None else duration(seconds), value=seconds)
 
-    def passes(rows: float | None) -> Entry:
-        return Entry(ABSENT if rows is None else f"{round(rows, 1):g}", value=rows)
+    def passes(rows: float | None) -> TableEntry:
+        return TableEntry(ABSENT if rows is None else f"{round(rows, 1):g}", value=rows)
 
     columns = {
         Heading("time", "/example"): [time(cost.seconds) for cost in costs],
@@ -152,9 +158,9 @@ def _cost_columns(costs: list[Cost]) -> dict[Heading, list[Entry]]:
 
 def _board_metrics(board: Board) -> Iterator[str]:
     for metric, column in board.columns.items():
-        if metric in BOARD_METRICS:
+        if column.role:
             cell = max(column.cells.values(), key=lambda cell: cell.n)
-            digits = 4 if metric in _SMALL_OR_EXACT else 3
+            digits = 4 if metric in _FOUR_DIGITS else 3
             mean = "undefined" if cell.mean is None else number(cell.mean, digits)
             score = f"{mean} {interval(cell.interval, digits)}".strip()
             undefined = "".join(f"; {n} undefined: {why}" for why, n in cell.reasons.items())
@@ -174,27 +180,27 @@ def _original(board: Board) -> Iterator[str]:
         yield "This is a changed model." + f" The original has {scores}." * bool(scores)
 
 
-def _control_notes(columns: dict[str, Column]) -> Iterator[str]:
+def _control_notes(columns: dict[str, MetricColumn], all_controls: list[str]) -> Iterator[str]:
     for metric, column in columns.items():
         means = {
             name: number(cell.mean)
             for name, cell in column.cells.items()
             if name in column.tuned_on_test and cell.mean is not None
         }
-        controls = [name for name in means if name.partition(":")[0] == CONTROL]
+        controls = [name for name in means if name in all_controls]
         for name in sorted(means.keys() - set(controls)):
             yield (
                 f"{name} scores {means[name]} on {metric}. Choosing among random maps in the same "
                 f"way ({controls[0]}) scores {means[controls[0]]}."
                 if controls
-                else f"{name} has no control on {metric}. Add one with --explainer {CONTROL}."
+                else f"{name} has no control on {metric}. Add one with --explainer best-of-random."
             )
 
 
 def _power_notes(board: Board) -> Iterator[str]:
     metrics = defaultdict(list)
     for metric, ranking in board.rankings.items():
-        if ranking.is_hopeless:
+        if ranking.has_too_few_clusters:
             metrics[ranking.clusters].append(metric)
     for clusters, names in metrics.items():
         yield (
@@ -212,8 +218,8 @@ def _coverage_notes(board: Board) -> Iterator[str]:
         )
 
 
-def _mark_notes(columns: dict[str, Column]) -> Iterator[str]:
-    def describe(name: str, cell: Cell) -> str:
+def _mark_notes(columns: dict[str, MetricColumn]) -> Iterator[str]:
+    def describe(name: str, cell: MeanScore) -> str:
         undefined = f", {cell.n_undefined} undefined" if cell.n_undefined else ""
         return f"{name} (n = {cell.n}{undefined})"
 
@@ -234,7 +240,7 @@ def _mark_notes(columns: dict[str, Column]) -> Iterator[str]:
         yield f"{TUNED} Tuned on this metric, using {where}: {_listed(names)}."
 
 
-def _undefined_notes(columns: dict[str, Column]) -> Iterator[str]:
+def _undefined_notes(columns: dict[str, MetricColumn]) -> Iterator[str]:
     metrics = defaultdict(list)
     for metric, column in columns.items():
         explainers = defaultdict(list)
@@ -248,7 +254,7 @@ def _undefined_notes(columns: dict[str, Column]) -> Iterator[str]:
         yield f"{count} undefined for {_listed(names)}{whose}: {reason.rstrip('.')}."
 
 
-def _seed_notes(columns: dict[str, Column]) -> Iterator[str]:
+def _seed_notes(columns: dict[str, MetricColumn]) -> Iterator[str]:
     spreads = defaultdict(list)
     for metric, column in columns.items():
         for name, cell in column.cells.items():

@@ -1,4 +1,4 @@
-"""Markdown, LaTeX, CSV and JSON. In each, a user's text stays text."""
+"""Markdown, LaTeX, CSV and JSON. Each escapes users' names, so that none is read as markup."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from xbench.leaderboard.tables import Entry, Table
-from xbench.leaderboard.terminal import one_line
+from xbench.leaderboard.render.tables import Table, TableEntry
+from xbench.leaderboard.render.terminal import one_line, terminal
 
 # An underscore inside a word is not emphasis, and metric names read better without a backslash.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
@@ -51,7 +51,7 @@ def _markdown_table(table: Table) -> str:
     def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
-    def cell(entry: Entry) -> str:
+    def cell(entry: TableEntry) -> str:
         text = markdown_text(entry.text)
         parts = f"**{text}**" if entry.unbeaten else text, entry.interval, entry.standing
         return " ".join(filter(None, parts))
@@ -119,7 +119,7 @@ def _tabular(table: Table, columns: list[int]) -> list[str]:
     ]
 
 
-def _latex_entry(entry: Entry) -> str:
+def _latex_entry(entry: TableEntry) -> str:
     def numeric(text: str) -> str:
         # The look-behind spares the dash of a range, which is now two hyphens.
         return re.sub(r"(?<!-)-(?=\d)", "$-$", _latex_text(text))
@@ -147,3 +147,12 @@ def _csv_field(value: Any) -> Any:
 
 def as_json(content: Any) -> str:
     return json.dumps(content, indent=2, allow_nan=False)
+
+
+# By the name that --format takes.
+TABLE_FORMATS: dict[str, Callable[[Sequence[Table]], str]] = {
+    "table": terminal,
+    "md": markdown,
+    "latex": latex,
+}
+ROW_FORMATS: dict[str, Callable[[Any], str]] = {"csv": as_csv, "json": as_json}

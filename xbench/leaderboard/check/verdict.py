@@ -6,17 +6,17 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 from xml.etree import ElementTree
 
-from xbench.leaderboard.formats import as_json, markdown_text
 from xbench.leaderboard.names import board_title
-from xbench.leaderboard.terminal import one_line
+from xbench.leaderboard.render.formats import as_json, markdown_text
+from xbench.leaderboard.render.terminal import one_line
 
-Status = Literal[
+CheckStatus = Literal[
     "passed", "regressed", "differs", "missing", "undefined", "not comparable", "below floor"
 ]
 
 
 @dataclass(frozen=True)
-class Move:
+class ScoreChange:
     example_id: str
     seed: int
     before: float
@@ -36,9 +36,9 @@ class Finding:
     protocol: str
     explainer: str
     metric: str
-    status: Status
+    status: CheckStatus
     message: str
-    moved_most: list[Move] = field(default_factory=list)
+    moved_most: list[ScoreChange] = field(default_factory=list)
 
     @property
     def board(self) -> str:

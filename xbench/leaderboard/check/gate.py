@@ -10,67 +10,66 @@ import numpy as np
 import pandas as pd
 
 from xbench.errors import UsageError, unknown
-from xbench.leaderboard.bootstrap import NEGLIGIBLE, holm
-from xbench.leaderboard.comparison import Outcome, agreement, compare
+from xbench.leaderboard.check.comparison import Judgement, compare, compare_claim
+from xbench.leaderboard.check.matching import floor_names, matched, read_side, under_successors
+from xbench.leaderboard.check.rules import CheckRules
+from xbench.leaderboard.check.verdict import CheckStatus, Finding, Verdict
 from xbench.leaderboard.current import is_named, select
-from xbench.leaderboard.export import short_name, without_folders
-from xbench.leaderboard.names import (
-    BOARD,
-    BOARD_METRICS,
-    CEILING,
-    FAULTS,
-    FLOOR,
-    board_title,
-    opaque_ids,
-    unchanged,
-)
-from xbench.leaderboard.panel import Panel
-from xbench.leaderboard.results import load_results
-from xbench.leaderboard.rules import Rules
-from xbench.leaderboard.verdict import Finding, Status, Verdict
+from xbench.leaderboard.names import BOARD, CEILING, FAULTS, FLOOR, board_title
+from xbench.leaderboard.spellings import Spellings, short_name
+from xbench.leaderboard.statistics.bootstrap import NEGLIGIBLE, holm
+from xbench.leaderboard.statistics.panel import Panel
 
 _CELL = [*BOARD, "explainer", "metric"]
 # A drop with a smaller p-value gets a note, even where it cannot fail the check.
 _SUSPICIOUS = 0.05
-Names = tuple[str, str, str, str, str, str]
+CellName = tuple[str, str, str, str, str, str]
 
 
 def check(
     folder: Path,
     baseline: Path | None,
-    rules: Rules,
+    rules: CheckRules,
     names: Mapping[str, Collection[str]] | None = None,
 ) -> Verdict:
-    """`names` limits the check to some tasks, models, protocols, explainers or metrics."""
+    """Hold the scores in `folder` against the baseline, if there is one, and the rules' floors.
+
+    `names` limits the check to some tasks, models, protocols, explainers or metrics.
+    """
     if baseline is None and not rules.floors:
         raise UsageError("There is nothing to check against. Give a --baseline or a --floor.")
     names = {column: list(map(short_name, wanted)) for column, wanted in (names or {}).items()}
-    new, notes = _read(folder)
+    new, notes = read_side(folder)
     findings: list[Finding] = []
     if baseline is None:
-        new = select(new, names)
+        spellings = Spellings(new)
+        new = select(new, spellings.filters(names))
     else:
         _refuse_the_same(folder, baseline)
-        old, old_notes = _read(baseline)
+        old, old_notes = read_side(baseline)
+        old, new, spellings = matched(old, new)
+        names, rules = spellings.filters(names), _respelt(rules, spellings)
         known = {*old["metric"].unique(), *new["metric"].unique()}
         if strangers := sorted(rules.tolerances.keys() - known):
             raise unknown("metric", strangers[0], known)
         # What the baseline has and these results lack is a failure, not a mistyped name.
         for column, wanted in names.items():
             new = new[is_named(new, column, wanted)]
-        old = select(_under_successors(old, new) if rules.paired else old, names)
+        old = select(under_successors(old, new) if rules.paired else old, names)
         findings, near_misses = _against_baseline(old, new, rules)
         notes += [f"In the baseline, {note}" for note in old_notes]
         notes += [*_notes(old, new, rules), *near_misses]
-    return Verdict([*findings, *_against_floors(new, rules.floors)], notes)
+    return Verdict([*findings, *_against_floors(new, rules.floors, spellings)], notes)
 
 
-def verify(claimed: Path, recomputed: Path, rules: Rules) -> Verdict:
-    """Are someone's scores those that a sample gives again? Better ones fail as worse ones do."""
+def verify(claimed: Path, recomputed: Path, rules: CheckRules) -> Verdict:
+    """Check claimed scores against a sample that was computed again. Any difference fails."""
     _refuse_the_same(claimed, recomputed)
-    (theirs, notes), (ours, _) = _read(claimed), _read(recomputed)
+    (theirs, notes), (ours, _) = read_side(claimed), read_side(recomputed)
+    theirs, ours, spellings = matched(theirs, ours)
+    rules = _respelt(rules, spellings)
     samples, findings = dict(list(ours.groupby(_CELL))), []
-    cell: Names
+    cell: CellName
     for cell, rows in theirs.groupby(_CELL):
         sample = samples.get(cell)
         if sample is None:
@@ -81,7 +80,7 @@ def verify(claimed: Path, recomputed: Path, rules: Rules) -> Verdict:
                 f"{board_title(*cell[:4])}."
             )
         else:
-            findings.append(Finding(*cell, *agreement(rows, sample, rules)))
+            findings.append(Finding(*cell, *compare_claim(rows, sample, rules)))
     if not findings:
         raise UsageError("Nothing can be verified from this sample. Recompute without --limit.")
     return Verdict(findings, notes)
@@ -92,40 +91,20 @@ def _refuse_the_same(folder: Path, other: Path) -> None:
         raise UsageError(f"{folder} cannot be checked against itself. Name another folder.")
 
 
-def _read(folder: Path) -> tuple[pd.DataFrame, list[str]]:
-    """Scores named as an export would name them, so that either side may be one."""
-    results = load_results([folder])
-    scores = without_folders(results.scores)
-    return scores.assign(match=opaque_ids(scores["example_id"])), results.notes
-
-
-def _under_successors(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    """Where one model's name has gone and one has come, the second is the first retrained."""
-    old = old.copy()
-    for task, rows in old.groupby("task"):
-        before, after = (
-            set(map(unchanged, models.unique()))
-            for models in (rows["model"], new.loc[new["task"] == task, "model"])
-        )
-        gone, come = before - after, after - before
-        if come and not gone:
-            raise UsageError(
-                f"On {task}, the results hold {min(come)} beside the baseline's {min(before)}. "
-                "Say with --model which of them to check."
-            )
-        if len(gone) == len(come) == 1:
-            (predecessor,), (successor,) = gone, come
-            models = rows.loc[rows["model"].map(unchanged) == predecessor, "model"]
-            old.loc[models.index, "model"] = successor + models.str.removeprefix(predecessor)
-    return old
+def _respelt(rules: CheckRules, spellings: Spellings) -> CheckRules:
+    tolerances = {
+        spellings.shown("metric", short_name(name)): value
+        for name, value in rules.tolerances.items()
+    }
+    return rules.model_copy(update={"tolerances": tolerances})
 
 
 def _against_baseline(
-    old: pd.DataFrame, new: pd.DataFrame, rules: Rules
+    old: pd.DataFrame, new: pd.DataFrame, rules: CheckRules
 ) -> tuple[list[Finding], list[str]]:
     """The findings, and a note on each that passed only narrowly."""
     current = dict(list(new.groupby(_CELL)))
-    outcomes: dict[Names, list[Outcome]] = {
+    outcomes: dict[CellName, list[Judgement]] = {
         cell: compare(rows, current.get(cell, new[:0]), rules) for cell, rows in old.groupby(_CELL)
     }
     tests = [one for own in outcomes.values() for one in own if one.p_value is not None]
@@ -148,11 +127,21 @@ def _against_baseline(
     return findings, notes
 
 
-def _notes(old: pd.DataFrame, new: pd.DataFrame, rules: Rules) -> Iterator[str]:
+def _notes(old: pd.DataFrame, new: pd.DataFrame, rules: CheckRules) -> Iterator[str]:
     before, after = (rows.groupby(BOARD)["model_key"].first().to_dict() for rows in (old, new))
     for board, weights in before.items():
         if after.get(board, weights) != weights:
             yield f"{board_title(*board)}: the model changed, so means are compared by paired test."
+    before, after = (
+        rows.groupby([*BOARD, "explainer"])["explainer_version"].max().dropna().to_dict()
+        for rows in (old, new)
+    )
+    for names, version in before.items():
+        if after.get(names, version) != version:
+            yield (
+                f"{board_title(*names[:4])}: {names[4]} is version {after[names]:.0f} here and "
+                f"version {version:.0f} in the baseline, so means are compared by paired test."
+            )
     if not rules.paired and set(old["model"]) - set(new["model"]):
         yield "If a missing model was retrained under a new name, compare the two with --paired."
     cells = (set(map(tuple, rows[_CELL].drop_duplicates().to_numpy())) for rows in (new, old))
@@ -162,23 +151,27 @@ def _notes(old: pd.DataFrame, new: pd.DataFrame, rules: Rules) -> Iterator[str]:
         yield f"{board_title(*board)}: not in the baseline, so not compared with it: {named}."
 
 
-def _against_floors(scores: pd.DataFrame, floors: Mapping[str, float]) -> Iterator[Finding]:
+def _against_floors(
+    scores: pd.DataFrame, floors: Mapping[str, float], spellings: Spellings
+) -> Iterator[Finding]:
     for name, floor in floors.items():
-        explainer, _, metric = name.rpartition("/")
+        explainer, metric = floor_names(name, set(scores["explainer"].unique()), spellings)
         rows = scores[scores["metric"] == metric]
         if explainer:
-            rows = rows[rows["explainer"] == short_name(explainer)]
-        elif metric not in BOARD_METRICS:
-            rows = rows[~rows["explainer"].isin([FLOOR, CEILING])]
+            rows = rows[rows["explainer"] == explainer]
+        else:
+            rows = rows[
+                rows["metric_role"].notna() | ~rows["explainer_role"].isin([FLOOR, CEILING])
+            ]
         if rows.empty:
             message = "it has a floor, but no scores. Check its spelling."
             yield Finding("", "", "", "", explainer, metric, "missing", message)
-        cell: Names
+        cell: CellName
         for cell, own in rows.groupby(_CELL):
             yield Finding(*cell, *_against_floor(own, floor))
 
 
-def _against_floor(rows: pd.DataFrame, floor: float) -> tuple[Status, str]:
+def _against_floor(rows: pd.DataFrame, floor: float) -> tuple[CheckStatus, str]:
     panel = Panel.of(rows)
     if panel.higher_is_better is None:
         raise UsageError(
@@ -192,7 +185,7 @@ def _against_floor(rows: pd.DataFrame, floor: float) -> tuple[Status, str]:
         return "undefined", f"{len(fatal)} of {len(rows)} scores are undefined ({fatal.iloc[0]})."
     mean = scores[0].value
     shortfall = floor - mean if panel.higher_is_better else mean - floor
-    status: Status = "below floor" if shortfall > NEGLIGIBLE else "passed"
+    status: CheckStatus = "below floor" if shortfall > NEGLIGIBLE else "passed"
     bound = "least" if panel.higher_is_better else "most"
     undefined = f" ({len(reasons)} undefined)" * bool(len(reasons))
     n = f"{len(rows) - len(reasons)} scores{undefined}"

@@ -13,18 +13,27 @@ import numpy as np
 import pandas as pd
 
 from xbench.errors import UsageError
-from xbench.leaderboard.agreement import Rule, stored_agreements
-from xbench.leaderboard.names import BOARD_METRICS, CEILING, in_reading_order
-from xbench.leaderboard.panel import Panel
-from xbench.leaderboard.tables import ABSENT, ARROWS, TUNED, Entry, Heading, Table, number
+from xbench.leaderboard.compare.agreement import stored_agreements
+from xbench.leaderboard.names import CEILING, data_title, first_value, in_reading_order
+from xbench.leaderboard.render.tables import (
+    ABSENT,
+    ARROWS,
+    TUNED,
+    Heading,
+    Table,
+    TableEntry,
+    number,
+)
+from xbench.leaderboard.statistics.agreement import AgreementRule
+from xbench.leaderboard.statistics.panel import Panel
 
 _SETTING = ["task", "split", "protocol"]
 _RUN = ["condition", "explainer", "model"]
 
 
 @dataclass(frozen=True)
-class Figure:
-    """One cell. `values` has a score for each model, or for each pair of models."""
+class PooledScore:
+    """One cell of `xbench compare`. `values` has a score for each model, or each pair of them."""
 
     task: str
     split: str
@@ -52,12 +61,12 @@ class Figure:
         return names | {"mean": self.mean, "sd": self.sd, "n_runs": len(self.values)}
 
 
-def score_figures(scores: pd.DataFrame) -> Iterator[Figure]:
+def pooled_scores(scores: pd.DataFrame) -> Iterator[PooledScore]:
     """Each metric on the examples that have a value for every model and explainer."""
-    scores = scores[scores["explainer"] != CEILING]
+    scores = scores[scores["explainer_role"] != CEILING]
     for metric in in_reading_order(scores["metric"].unique()):
         rows = scores[scores["metric"] == metric]
-        if metric in BOARD_METRICS:  # Every explainer's rows repeat the model's score.
+        if rows["metric_role"].notna().any():  # Every explainer's rows repeat the model's score.
             rows = rows.drop_duplicates([*_SETTING, "model", "example_id"])
             rows = rows.assign(explainer="", seed=0, selected_on=None)
         for (task, split, protocol), own in rows.groupby(_SETTING):
@@ -69,7 +78,7 @@ def score_figures(scores: pd.DataFrame) -> Iterator[Figure]:
             value_of = {name: one.value for name, one in zip(valued, estimates, strict=False)}
             for (condition, explainer), cell in own.groupby(_RUN[:2]):
                 runs = run[cell.index].unique()
-                yield Figure(
+                yield PooledScore(
                     task,
                     split,
                     protocol,
@@ -79,11 +88,11 @@ def score_figures(scores: pd.DataFrame) -> Iterator[Figure]:
                     [value_of[name] for name in runs if name in value_of],
                     int(shared.sum()),
                     panel.higher_is_better,
-                    _selected_on(cell),
+                    first_value(cell["selected_on"]),
                 )
 
 
-def layer_figures(scores: pd.DataFrame) -> Iterator[Figure]:
+def pooled_by_layer(scores: pd.DataFrame) -> Iterator[PooledScore]:
     """Plausibility AUC at each layer, on the examples that every model and explainer has."""
     rows = scores[scores["metric"] == "plausibility_auc"].dropna(subset="curve_y")
     rows = rows[rows["curve_y"].map(len) > 0]
@@ -103,23 +112,21 @@ def layer_figures(scores: pd.DataFrame) -> Iterator[Figure]:
             for layer in range(len(cell["curve_y"].iloc[0])):
                 values = [curve[layer] for curve in curves]
                 names = task, split, protocol, "plausibility_auc", condition, explainer
-                yield Figure(*names, values, len(shared), True, _selected_on(cell), layer + 1)
+                yield PooledScore(
+                    *names, values, len(shared), True, first_value(cell["selected_on"]), layer + 1
+                )
 
 
 def _mean_curve(curves: pd.Series) -> list[float]:
     return np.mean(curves.tolist(), axis=0).tolist()
 
 
-def _selected_on(cell: pd.DataFrame) -> str | None:
-    return next(iter(cell["selected_on"].dropna()), None)
-
-
-def agreement_figures(scores: pd.DataFrame, folders: Sequence[Path]) -> Iterator[Figure]:
+def pooled_agreements(scores: pd.DataFrame, folders: Sequence[Path]) -> Iterator[PooledScore]:
     """One explainer on every two models. Within a condition, this is what the seed alone does."""
     condition_of = scores.groupby(["task", "split", "model"])["condition"].first()
     taus: dict[tuple[str, ...], dict[Any, list[float]]] = defaultdict(lambda: defaultdict(list))
     counts = defaultdict(list)
-    for one in stored_agreements(scores, folders, Rule("models")):
+    for one in stored_agreements(scores, folders, AgreementRule("models")):
         task, split, explainer = (one.common[name] for name in ("task", "split", "explainer"))
         conditions = sorted(condition_of[task, split, model] for model in (one.first, one.second))
         cell = task, split, explainer, *conditions
@@ -129,61 +136,61 @@ def agreement_figures(scores: pd.DataFrame, folders: Sequence[Path]) -> Iterator
     for cell, n in sorted(counts.items()):
         task, split, explainer, first, second = cell
         values = [*map(fmean, taus[cell].values())]
-        yield Figure(
+        yield PooledScore(
             task, split, None, "agreement", first, explainer, values, min(n), against=second
         )
 
 
-def figure_tables(figures: Sequence[Figure]) -> list[Table]:
-    by_title: dict[str, list[tuple[str, Figure]]] = defaultdict(list)
-    for figure in figures:
-        title, column = _place(figure)
-        by_title[title].append((column, figure))
+def pooled_tables(pooled: Sequence[PooledScore]) -> list[Table]:
+    by_title: dict[str, list[tuple[str, PooledScore]]] = defaultdict(list)
+    for score in pooled:
+        title, column = _place(score)
+        by_title[title].append((column, score))
     return [_table(title, cells) for title, cells in by_title.items()]
 
 
-def _place(figure: Figure) -> tuple[str, str]:
-    """The title of a figure's table, and its column there."""
-    data = f"{figure.task} ({figure.split})" if figure.split else figure.task
-    metric, protocol = figure.metric + ARROWS[figure.higher_is_better], figure.protocol
-    if figure.against:
-        return f"agreement of {figure.explainer} · {data}", figure.against
-    if figure.explainer is None:
+def _place(score: PooledScore) -> tuple[str, str]:
+    """The title of a score's table, and its column there."""
+    data = data_title(score.task, score.split)
+    metric, protocol = score.metric + ARROWS[score.higher_is_better], score.protocol
+    if score.against:
+        return f"agreement of {score.explainer} · {data}", score.against
+    if score.explainer is None:
         return f"{metric} · {protocol} protocol", data
-    if figure.layer:
-        title = f"{metric} of {figure.explainer} · {data} · {protocol} protocol"
-        return title, f"layer {figure.layer}"
-    return f"{metric} · {data} · {protocol} protocol", figure.explainer
+    if score.layer:
+        title = f"{metric} of {score.explainer} · {data} · {protocol} protocol"
+        return title, f"layer {score.layer}"
+    return f"{metric} · {data} · {protocol} protocol", score.explainer
 
 
-def _table(title: str, cells: list[tuple[str, Figure]]) -> Table:
-    grid = {(figure.condition, column): figure for column, figure in cells}
+def _table(title: str, cells: list[tuple[str, PooledScore]]) -> Table:
+    grid = {(score.condition, column): score for column, score in cells}
     counts = defaultdict(set)
-    for column, figure in cells:
-        counts[column].add(figure.n)
+    for column, score in cells:
+        counts[column].add(score.n)
     headings = [
         Heading(column, f"n = {min(n)}" + (f" to {max(n)}" if len(n) > 1 else ""), column)
         for column, n in counts.items()
     ]
     rows = [
-        [Entry(condition), *(_entry(grid.get((condition, column))) for column in counts)]
+        [TableEntry(condition), *(_entry(grid.get((condition, column))) for column in counts)]
         for condition in sorted({condition for condition, _ in grid})
     ]
     is_agreement = bool(cells[0][1].against)
-    notes = [str(Rule("models"))] if is_agreement else []
-    if any(figure.sd is not None for _, figure in cells):
+    notes = [str(AgreementRule("models"))] if is_agreement else []
+    if any(score.sd is not None for _, score in cells):
         unit = "pairs of models" if is_agreement else "training seeds"
         notes.append(f"Mean ± standard deviation over (so many) {unit}.")
-    if any(figure.selected_on for _, figure in cells):
+    if any(score.selected_on for _, score in cells):
         notes.append(f"{TUNED} Training or tuning aimed at this very score.")
-    if any(not figure.n for _, figure in cells):
+    if any(not score.n for _, score in cells):
         notes.append("Undefined where no example has a value throughout. Compare fewer at once.")
     return Table(title, [Heading("model"), *headings], rows, notes=notes)
 
 
-def _entry(figure: Figure | None) -> Entry:
-    if figure is None or figure.mean is None:
-        return Entry(ABSENT if figure is None else "undefined")
-    spread = "" if figure.sd is None else f"± {number(figure.sd)} ({len(figure.values)})"
-    marks = TUNED * bool(figure.selected_on)
-    return Entry(number(figure.mean), spread, marks=marks, value=figure.mean)
+def _entry(score: PooledScore | None) -> TableEntry:
+    if score is None or score.mean is None:
+        return TableEntry(ABSENT if score is None else "undefined")
+    spread = "" if score.sd is None else f"± {number(score.sd)} ({len(score.values)})"
+    marks = TUNED * bool(score.selected_on)
+    return TableEntry(number(score.mean), spread, marks=marks, value=score.mean)

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from xbench.errors import UsageError
-from xbench.leaderboard.bootstrap import REDUCERS, Estimate, Reducer, estimate
-from xbench.leaderboard.groups import MACRO, by_subset
 from xbench.leaderboard.names import CEILING
+from xbench.leaderboard.statistics.bootstrap import REDUCERS, Estimate, Reducer, estimate
+from xbench.leaderboard.statistics.groups import MACRO, by_subset
 
 # All that a panel reads. Grouping only these is several times faster than grouping whole rows.
 COLUMNS = [
-    *("explainer", "seed", "metric", "example_id", "value"),
+    *("explainer", "explainer_role", "seed", "metric", "example_id", "value"),
     *("group", "higher_is_better", "reducer", "parts"),
 ]
 
@@ -32,6 +32,7 @@ class Panel:
     totals: np.ndarray  # [explainer, seed, example, part]: 0 for an undefined value
     reducer: Reducer
     higher_is_better: bool | None
+    ceilings: frozenset[str] = frozenset()  # The explainers that are shown, but not ranked.
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> Panel:
@@ -55,12 +56,14 @@ class Panel:
 
         direction = rows["higher_is_better"].iloc[0]
         higher = None if pd.isna(direction) else bool(direction)
-        ids = examples.to_numpy()
-        return cls(list(explainers), ids, clusters, stored, counts, totals, reducer, higher)
+        is_ceiling = rows.reindex(columns=["explainer_role"])["explainer_role"] == CEILING
+        ceilings = frozenset(rows["explainer"][is_ceiling].unique())
+        names, ids = list(explainers), examples.to_numpy()
+        return cls(names, ids, clusters, stored, counts, totals, reducer, higher, ceilings)
 
     @property
     def competitors(self) -> list[str]:
-        return [name for name in self.explainers if name != CEILING] or [CEILING]
+        return [name for name in self.explainers if name not in self.ceilings] or self.explainers
 
     @property
     def shared(self) -> np.ndarray:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xbench.leaderboard.bootstrap import holm, p_greater
-from xbench.leaderboard.panel import Panel
+from xbench.leaderboard.statistics.bootstrap import holm, p_greater
+from xbench.leaderboard.statistics.panel import Panel
 
 ALPHA = 0.05
 
@@ -35,7 +35,7 @@ class Rank(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking:
+class Standings:
     """Explainers compared on `n` identical examples."""
 
     scores: dict[str, float]  # Best first.
@@ -44,7 +44,7 @@ class Ranking:
     clusters: int  # The independent groups that those examples form.
 
     @property
-    def is_hopeless(self) -> bool:
+    def has_too_few_clusters(self) -> bool:
         """Whether not even a win in every cluster would be significant."""
         return 2 * 0.5**self.clusters > ALPHA / math.comb(len(self.scores), 2)
 
@@ -60,7 +60,7 @@ class Ranking:
         }
 
 
-def rank(panel: Panel) -> Ranking | None:
+def rank(panel: Panel) -> Standings | None:
     """Test every pair, with Holm's correction. None where there is nothing to compare."""
     shared = panel.shared
     entrants = [name for name in panel.competitors if panel.seeds(name)[shared].any()]
@@ -79,4 +79,4 @@ def rank(panel: Panel) -> Ranking | None:
     p_values = np.array([2 * p_greater(estimates[a], estimates[b]) for a, b in larger_first])
     wins = frozenset(itertools.compress(pairs, holm(p_values, ALPHA)))
     scores = {name: estimates[name].value for name in order}
-    return Ranking(scores, wins, int(examples.sum()), len(estimates[order[0]].totals))
+    return Standings(scores, wins, int(examples.sum()), len(estimates[order[0]].totals))

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from xbench.errors import UsageError
-from xbench.leaderboard.bootstrap import Estimate, estimate
-from xbench.leaderboard.current import attributions_behind, examples_behind
-from xbench.leaderboard.kendall import tau_b
-from xbench.leaderboard.tables import Entry, Heading, Table, interval, number
+from xbench.leaderboard.statistics.bootstrap import Estimate, estimate
 
-_NAMES = ["task", "split", "model", "explainer", "seed"]
+NAMES = ["task", "split", "model", "explainer", "seed"]
+# On a sentence scipy's tau takes twenty times as long as comparing all pairs, and a report needs
+# one for every example and pair of explainers. scipy.stats also fails to import in a process that
+# has blocked torch, and the tables must not.
+_ALL_PAIRS_UP_TO = 256
 
 
 @dataclass(frozen=True)
-class Rule:
-    """The defaults are those of the explanation regularisation literature."""
+class AgreementRule:
+    """What is compared, and how. The defaults follow the explanation regularisation papers."""
 
     across: Literal["explainers", "models", "seeds"] = "explainers"
     tokens: Literal["all", "text"] = "all"
@@ -49,7 +49,9 @@ class _Map:
 
 @dataclass(frozen=True)
 class Agreement:
-    rule: Rule
+    """The mean tau between two sets of attributions, such as those of two explainers."""
+
+    rule: AgreementRule
     common: dict[str, Any]  # The names that both sets have.
     first: Any
     second: Any
@@ -77,32 +79,20 @@ class Agreement:
         }
 
 
-def stored_agreements(scores: pd.DataFrame, folders: Sequence[Path], rule: Rule) -> list[Agreement]:
-    """The agreements of the attributions behind `scores`, of which there must be some."""
-    attributions = attributions_behind(scores, folders)
-    if attributions.empty:
-        raise UsageError(
-            "These results hold no attributions; an export has scores only. "
-            "Name a folder that `xbench run --out` wrote."
-        )
-    several = attributions.groupby(_NAMES, dropna=False)["key"].nunique() > 1
-    if several.any():
-        raise UsageError(
-            f"{several.idxmax()[_NAMES.index('explainer')]} has different attributions under "
-            "different protocols. Choose one with --protocol."
-        )
-    found = list(agreements(attributions, examples_behind(scores, folders), rule))
-    if not found:
-        same = ", ".join(name for name in _NAMES if name != rule.column)
-        raise UsageError(
-            f"No two {rule.across} here have the same {same}. "
-            "Run a second one, add its folder, or choose another --across."
-        )
-    return found
+def tau_b(first: np.ndarray, second: np.ndarray) -> float | None:
+    """Kendall's tau-b, or None where either side is constant and so has no order."""
+    if len(first) < 2 or np.ptp(first) == 0 or np.ptp(second) == 0:
+        return None
+    if len(first) <= _ALL_PAIRS_UP_TO:
+        a, b = (np.sign(scores[:, None] - scores).ravel() for scores in (first, second))
+        return float(a @ b / np.sqrt((a @ a) * (b @ b)))
+    from scipy.stats import kendalltau
+
+    return float(kendalltau(first, second).statistic)
 
 
 def agreements(
-    attributions: pd.DataFrame, examples: pd.DataFrame, rule: Rule
+    attributions: pd.DataFrame, examples: pd.DataFrame, rule: AgreementRule
 ) -> Iterator[Agreement]:
     """Compare every two sets of attributions whose names differ only in the rule's column."""
     segments = examples.set_index(["key", "example_id"])["segments"].to_dict()
@@ -115,7 +105,7 @@ def agreements(
             scores = scores[segments[row.examples_key, row.example_id] >= 0]
         return _Map(tuple(row.input_ids), None if pd.isna(row.target) else row.target, scores)
 
-    same = [name for name in _NAMES if name != rule.column]
+    same = [name for name in NAMES if name != rule.column]
     for _, rows in attributions.groupby(same, dropna=False):
         common = rows[same].head(1).to_dict("records")[0]
         sets: dict[Any, dict[str, _Map]] = defaultdict(dict)
@@ -142,24 +132,3 @@ def _compare(
     n = len(taus)
     mean = estimate(np.reshape(taus, (1, n, 1)), np.ones((1, n)), np.arange(n))[0] if n else None
     return mean, n, dict(+reasons), other_targets
-
-
-def agreement_tables(found: Sequence[Agreement]) -> list[Table]:
-    return [_table(list(pairs)) for _, pairs in itertools.groupby(found, lambda one: one.common)]
-
-
-def _table(pairs: list[Agreement]) -> Table:
-    rows, notes = [], []
-    for pair in pairs:
-        name, tau = f"{pair.first} / {pair.second}", pair.tau
-        score = Entry(number(tau.value), interval(tau.interval)) if tau else Entry("undefined")
-        counts = pair.n, sum(pair.reasons.values())
-        rows.append([Entry(name), score, *(Entry(str(count)) for count in counts)])
-        notes += [f"{name}: {count} undefined, as {why}." for why, count in pair.reasons.items()]
-        if pair.n_other_target:
-            notes.append(f"{name}: they explain different classes on {pair.n_other_target}.")
-    rule, common = pairs[0].rule, pairs[0].common
-    title = " · ".join(f"{name} {value}" for name, value in common.items())
-    tau_heading = Heading("agreement", "95% interval", "agreement")
-    headings = [Heading(rule.across), tau_heading, Heading("n"), Heading("undefined")]
-    return Table(title, headings, rows, lead=[str(rule)], notes=notes)

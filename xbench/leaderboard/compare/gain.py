@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from xbench.errors import UsageError, unknown
-from xbench.leaderboard.names import BOARD_METRICS, CEILING, in_reading_order
-from xbench.leaderboard.panel import Panel
-from xbench.leaderboard.tables import ABSENT, Entry, Heading, Table
+from xbench.leaderboard.names import CEILING, data_title, first_value, in_reading_order
+from xbench.leaderboard.render.tables import ABSENT, Heading, Table, TableEntry
+from xbench.leaderboard.spellings import common_spellings
+from xbench.leaderboard.statistics.panel import Panel
 
 # Scores are compared only where all of these agree. Their models may differ.
 _SETTING = ["task", "split", "protocol", "metric"]
@@ -33,20 +34,30 @@ class Gain:
 
 def relative_gains(scores: pd.DataFrame, baseline: pd.DataFrame, over: str) -> list[Gain]:
     """Each explainer of `scores` against the explainer `over` of `baseline`, on shared examples."""
+    spellings = common_spellings(scores, baseline)
+    scores, baseline = spellings.applied(scores), spellings.applied(baseline)
+    over = spellings.shown("explainer", over)
     if over not in (names := set(baseline["explainer"])):
         raise unknown("explainer", over, names)
     bases = dict(list(baseline[baseline["explainer"] == over].groupby(_SETTING)))
-    ranked = scores["higher_is_better"].notna() & ~scores["metric"].isin(BOARD_METRICS)
+    ranked = scores["higher_is_better"].notna() & scores["metric_role"].isna()
     found: dict[tuple[str, str, str], dict[str, float | str]] = defaultdict(dict)
-    groups = scores[ranked & (scores["explainer"] != CEILING)].groupby([*_SETTING, "explainer"])
-    for (task, split, protocol, metric, explainer), rows in groups:
+    scores = scores[ranked & (scores["explainer_role"] != CEILING)]
+    versions: dict[tuple[str, str, str], str | None] = {}
+    for (task, split, protocol, metric, explainer), rows in scores.groupby(
+        [*_SETTING, "explainer"]
+    ):
         base = bases.get((task, split, protocol, metric))
         if base is None or set(rows["series"]) <= set(base["series"]):
             continue
         if rows["model"].nunique() > 1:
             raise UsageError(f"{explainer} has several models on {task}. Choose one with --model.")
-        where = f"{task} ({split})" if split else task
-        found[explainer, protocol, metric][where] = _gain(rows, _of_one_model(base, rows))
+        cell, version = (explainer, protocol, metric), first_value(rows["metric_key"])
+        found[cell][data_title(task, split)] = (
+            _gain(rows, _of_one_model(base, rows))
+            if versions.setdefault(cell, version) == version
+            else "the metric has another version than on the other tasks"
+        )
     if not found:
         raise UsageError(
             f"No other scores share a task, protocol and ranked metric with those of {over}. "
@@ -71,6 +82,8 @@ def _gain(new: pd.DataFrame, base: pd.DataFrame) -> float | str:
     both = pd.concat([new.assign(explainer="new"), base.assign(explainer="base")])
     if len(both.drop_duplicates(_VERSION)) > 1:
         return "the data or the protocol's settings differ"
+    if both["metric_key"].nunique(dropna=False) > 1:
+        return "the metric has another version than in the baseline"
     if both["sample"].notna().any() and set(new["example_id"]) != set(base["example_id"]):
         return "the metric depends on the sample, and the samples differ"
     panel = Panel.of(both)
@@ -86,7 +99,7 @@ def _gain(new: pd.DataFrame, base: pd.DataFrame) -> float | str:
 
 
 def _averaged(explainer: str, protocol: str, metric: str, found: dict[str, float | str]) -> Gain:
-    """One undefined task leaves the mean undefined, since the others' would pass for it."""
+    """The mean is undefined if any task's gain is, so that it always covers every task named."""
     by_task = {task: None if isinstance(one, str) else one for task, one in found.items()}
     reasons = [f"on {task}, {one}" for task, one in found.items() if isinstance(one, str)]
     if reasons:
@@ -104,7 +117,10 @@ def gain_tables(gains: Sequence[Gain], over: str) -> Iterator[Table]:
         metrics = in_reading_order(gain.metric for gain in own)
         cells = {(g.explainer, g.metric): f"{g.gain:+.1f}%" for g in own if g.gain is not None}
         rows = [
-            [Entry(name), *(Entry(cells.get((name, metric), ABSENT)) for metric in metrics)]
+            [
+                TableEntry(name),
+                *(TableEntry(cells.get((name, metric), ABSENT)) for metric in metrics),
+            ]
             for name in sorted({gain.explainer for gain in own})
         ]
         notes = ["Positive is better on every metric. The leaderboard says what is beyond noise."]

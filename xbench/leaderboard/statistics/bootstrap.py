@@ -99,7 +99,8 @@ def p_greater(
 ) -> float:
     """The one-sided p-value for `first` exceeding `second` by more than `margin`.
 
-    An `alarm` must go off on a small sample too, so it trusts t wherever most clusters differ.
+    With `alarm`, as in the gate, a collapse must be significant on a small sample too. The t
+    approximation is then used as it is wherever most clusters differ.
     """
     n = len(first.totals)
     excess = first.value - second.value - margin

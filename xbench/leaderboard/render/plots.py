@@ -16,11 +16,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from xbench.leaderboard.agreement import Agreement
 from xbench.leaderboard.board import Board
-from xbench.leaderboard.names import CEILING, FLOOR
-from xbench.leaderboard.tables import ARROWS, TUNED
-from xbench.leaderboard.terminal import one_line
+from xbench.leaderboard.names import CEILING, CONTROL, FLOOR, first_value
+from xbench.leaderboard.render.tables import ARROWS, TUNED
+from xbench.leaderboard.render.terminal import one_line
+from xbench.leaderboard.statistics.agreement import Agreement
 
 # The page swaps this colour for its own text colour, which follows dark mode.
 INK = "#222222"
@@ -101,14 +101,16 @@ def _cost_plot(board: Board) -> Iterator[Plot]:
         seconds = {
             name: cost
             for name in ranking.scores
-            if name != FLOOR and (cost := board.costs[name].seconds)
+            if board.roles.get(name) != FLOOR and (cost := board.costs[name].seconds)
         }
         if not seconds:
             return
         figure, axes = _figure("seconds per example", metric + ARROWS[column.higher_is_better])
         sign = 1 if column.higher_is_better else -1
-        # As in the recommendation, a map that was chosen by its own score displaces no other.
-        fair = [name for name in seconds if name not in column.tuned_on_test]
+        # What is never recommended must not push another explainer off the front.
+        unfair = [name for name in seconds if name in column.tuned_on_test]
+        controls = [name for name in board.with_role(CONTROL) if name in seconds.keys() - unfair]
+        fair = [name for name in seconds if name not in unfair + controls]
         front = pareto_front({name: (seconds[name], sign * ranking.scores[name]) for name in fair})
         corners = [seconds[name] for name in front], [ranking.scores[name] for name in front]
         lines = {"Pareto front": axes.step(*corners, where="post", color=INK, linewidth=0.7)[0]}
@@ -118,7 +120,7 @@ def _cost_plot(board: Board) -> Iterator[Plot]:
             (lines[label],) = axes.plot(x, ranking.scores[name], **style)
             if (cell := column.cells[name]).same_examples and cell.interval:
                 axes.vlines(x, *cell.interval, color=style["color"], linewidth=1)
-        for name in (FLOOR, CEILING):
+        for name in board.with_role(FLOOR) + board.with_role(CEILING):
             if (bound := column.cells.get(name)) and bound.same_examples and bound.mean is not None:
                 lines[name] = axes.axhline(bound.mean, **_style(board, name))
         axes.set_xscale("log")
@@ -132,7 +134,9 @@ def _cost_plot(board: Board) -> Iterator[Plot]:
             f"{metric} against cost, on {ranking.n} examples, with 95% intervals; fitting is not "
             f"counted. Pareto front: {', '.join(front) or 'none'}."
         )
-        if unfair := [name for name in seconds if name in column.tuned_on_test]:
+        if controls:
+            caption += f" Kept off the front, as controls: {', '.join(controls)}."
+        if unfair:
             caption += f" Kept off the front, as tuned on these examples: {', '.join(unfair)}."
         if tuned := [name for name in seconds if name in column.tuned]:
             caption += f" {TUNED} Tuned on this metric: {', '.join(tuned)}."
@@ -140,18 +144,13 @@ def _cost_plot(board: Board) -> Iterator[Plot]:
 
 
 def _curve_plots(board: Board) -> Iterator[Plot]:
-    rows = board.scores[["metric", "explainer", "example_id", "curve_x", "curve_y"]].dropna()
-    rows = rows[(rows["curve_x"].map(len) > 1) & (rows["explainer"] != CEILING)]
+    rows = board.scores.dropna(subset=["curve_x", "curve_y"])
+    rows = rows[(rows["curve_x"].map(len) > 1) & (rows["explainer_role"] != CEILING)]
     for metric, own in rows.groupby("metric"):
         curves, n = mean_curves(own)
         if not n:
             continue
-        if metric == "plausibility_auc":
-            x_label, y_label = "layer", "AUC against the rationale"
-        else:
-            action = "kept" if "sufficiency" in metric else "removed"
-            x_label = f"share of the input {action}"
-            y_label = "change in log-probability" if metric == "log_odds" else "drop in probability"
+        x_label, y_label = first_value(own["x_axis"]) or "x", first_value(own["y_axis"]) or "y"
         figure, axes = _figure(x_label, y_label)
         axes.locator_params("x", integer=x_label == "layer")
         names = [name for name in board.explainers if name in curves]
@@ -192,9 +191,9 @@ def _figure(x_label: str, y_label: str) -> tuple[Figure, Axes]:
 
 
 def _style(board: Board, explainer: str) -> dict[str, Any]:
-    if explainer in (FLOOR, CEILING):
-        return {"color": INK, "linestyle": ":" if explainer == FLOOR else "--", "linewidth": 1.2}
-    index = sorted(board.costs.keys() - {FLOOR, CEILING}).index(explainer)
+    if (role := board.roles.get(explainer)) in (FLOOR, CEILING):
+        return {"color": INK, "linestyle": ":" if role == FLOOR else "--", "linewidth": 1.2}
+    index = sorted(board.costs.keys() - board.with_role(FLOOR, CEILING)).index(explainer)
     return {
         "color": _COLOURS[index % len(_COLOURS)],
         "marker": _MARKERS[index % len(_MARKERS)],

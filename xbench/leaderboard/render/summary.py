@@ -10,38 +10,38 @@ import numpy as np
 import pandas as pd
 
 from xbench.leaderboard.board import Board
-from xbench.leaderboard.gaps import Gap, gap_notes, gaps_without_board
-from xbench.leaderboard.kendall import tau_b
-from xbench.leaderboard.names import BOARD_METRICS, CEILING, FLOOR, board_title, in_reading_order
-from xbench.leaderboard.panel import COLUMNS, Panel
-from xbench.leaderboard.ranking import Ranking, rank
-from xbench.leaderboard.tables import (
+from xbench.leaderboard.missing import MissingCell, missing_boards, missing_notes
+from xbench.leaderboard.names import CEILING, CONTROL, FLOOR, board_title, in_reading_order
+from xbench.leaderboard.render.tables import (
     ABSENT,
     LEGEND,
     TUNED,
-    Entry,
     Heading,
     Table,
+    TableEntry,
     board_table,
     duration,
     number,
 )
+from xbench.leaderboard.statistics.agreement import tau_b
+from xbench.leaderboard.statistics.panel import COLUMNS, Panel
+from xbench.leaderboard.statistics.ranking import Standings, rank
 
 
-def all_tables(boards: Sequence[Board], gaps: Sequence[Gap] = ()) -> list[Table]:
-    tables = [own_table(board, gaps) for board in boards]
+def all_tables(boards: Sequence[Board], missing: Sequence[MissingCell] = ()) -> list[Table]:
+    tables = [own_table(board, missing) for board in boards]
     if tables:
         tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, LEGEND])
-    return [*tables, *summaries(boards, gaps)]
+    return [*tables, *summaries(boards, missing)]
 
 
-def own_table(board: Board, gaps: Sequence[Gap]) -> Table:
+def own_table(board: Board, missing: Sequence[MissingCell]) -> Table:
     table = board_table(board, recommendation(board))
-    return replace(table, notes=[*gap_notes(board, gaps), *table.notes])
+    return replace(table, notes=[*missing_notes(board, missing), *table.notes])
 
 
-def summaries(boards: Sequence[Board], gaps: Sequence[Gap]) -> list[Table]:
-    return [*across_tasks(boards), *across_protocols(boards), *gaps_without_board(gaps)]
+def summaries(boards: Sequence[Board], missing: Sequence[MissingCell]) -> list[Table]:
+    return [*across_tasks(boards), *across_protocols(boards), *missing_boards(missing)]
 
 
 def recommendation(board: Board) -> str | None:
@@ -51,14 +51,15 @@ def recommendation(board: Board) -> str | None:
     metric, ranking = next(iter(board.rankings.items()))
     # Choosing the best of several maps by the metric itself lifts even random ones.
     tuned = [name for name in ranking.scores if name in board.columns[metric].tuned_on_test]
-    candidates = [name for name in ranking.scores if name != FLOOR and name not in tuned]
+    excluded = {*tuned, *board.with_role(FLOOR, CONTROL)}
+    candidates = [name for name in ranking.scores if name not in excluded]
     if not candidates:
         return None
     best = candidates[0]
     opening = f"On {metric}" + (f", leaving aside {', '.join(tuned)} (tuned on it)" * bool(tuned))
-    has_floor = FLOOR in ranking.scores
-    if has_floor and (best, FLOOR) not in ranking.wins:
-        return f"{opening}, the best explainer ({best}) is not clearly better than {FLOOR}."
+    floors = [name for name in board.with_role(FLOOR) if name in ranking.scores]
+    if unbeaten := ", ".join(name for name in floors if (best, name) not in ranking.wins):
+        return f"{opening}, the best explainer ({best}) is not clearly better than {unbeaten}."
     if len(candidates) == 1:
         return None
 
@@ -70,7 +71,7 @@ def recommendation(board: Board) -> str | None:
         name: cost
         for name in tied
         if (cost := board.costs[name].seconds) is not None
-        and (not has_floor or (name, FLOOR) in ranking.wins)
+        and all((name, floor) in ranking.wins for floor in floors)
     }
     cheapest = min(seconds, key=seconds.__getitem__, default=best)
     if cheapest == best:
@@ -101,20 +102,22 @@ def across_tasks(boards: Sequence[Board]) -> Iterator[Table]:
         # A group counts once, and not once more for each of its subsets.
         groups = {(board.task, board.split, board.model) for board in own if board.is_macro}
         own = [b for b in own if (b.task.rpartition("/")[0], b.split, b.model) not in groups]
-        columns = {}
+        columns, mixed = {}, []
         for metric in in_reading_order(name for board in own for name in board.rankings):
             ranked = [board for board in own if metric in board.rankings]
             tasks = {board.task for board in ranked}
             means = _mean_ranks([board.rankings[metric] for board in ranked])
             tuned = {name for board in ranked for name in board.columns[metric].tuned}
-            if len(tasks) > 1 and len(means) > 1:
+            if len({board.columns[metric].metric_key for board in ranked}) > 1:
+                mixed.append(metric)
+            elif len(tasks) > 1 and len(means) > 1:
                 columns[Heading(metric, f"{len(tasks)} tasks", metric)] = {
-                    name: Entry(f"{mean:.2f}", marks=TUNED * (name in tuned), value=mean)
+                    name: TableEntry(f"{mean:.2f}", marks=TUNED * (name in tuned), value=mean)
                     for name, mean in means.items()
                 }
         if columns:
-            absent = {name for board in own for name in board.costs} - {CEILING}
-            absent = absent.difference(*columns.values())
+            absent = {name for board in own for name in board.costs}
+            absent = absent.difference(*columns.values(), *(b.with_role(CEILING) for b in own))
             notes = [
                 "Lower is better. A shared rank counts as its middle, so #1–3 counts as 2. Each "
                 "metric ranks only the explainers that have it on all of its tasks.",
@@ -122,11 +125,13 @@ def across_tasks(boards: Sequence[Board]) -> Iterator[Table]:
             ]
             if absent:
                 notes.append(f"Not on all tasks: {', '.join(sorted(absent))}.")
+            if mixed:
+                notes.append(f"Left out, as the tasks have different versions: {', '.join(mixed)}.")
             title = f"Mean rank across tasks · {protocol} protocol"
             yield Table(title, *_grid(columns), notes=notes, scope={"protocol": protocol})
 
 
-def _mean_ranks(rankings: list[Ranking]) -> dict[str, float]:
+def _mean_ranks(rankings: list[Standings]) -> dict[str, float]:
     everywhere = set.intersection(*(set(ranking.scores) for ranking in rankings))
     ranks = [ranking.ranks(everywhere) for ranking in rankings]
     means = {name: float(np.mean([one[name].middle for one in ranks])) for name in ranks[0]}
@@ -144,17 +149,17 @@ def across_protocols(boards: Sequence[Board]) -> Iterator[Table]:
 
 def _protocol_change(first: Board, second: Board) -> Table | None:
     # Ranked afresh on what the two share, so that only the protocol differs.
-    link = ["explainer", "seed", "attribution_key", "example_id", "metric"]
+    link = ["explainer", "seed", "attribution_key", "example_id", "metric", "metric_key"]
     both = pd.merge(
         *(
             board.scores[link].reset_index(names=side).dropna(subset="attribution_key")
             for side, board in (("first", first), ("second", second))
         )
     )
-    before = _rankings(first.scores.loc[both["first"], COLUMNS])
-    after = _rankings(second.scores.loc[both["second"], COLUMNS])
+    before = _rankings(first, both["first"])
+    after = _rankings(second, both["second"])
 
-    columns, agreement = {}, [Entry("Kendall's tau")]
+    columns, agreement = {}, [TableEntry("Kendall's tau")]
     for metric in in_reading_order(before.keys() & after.keys()):
         names = [name for name in before[metric].scores if name in after[metric].scores]
         if len(names) < 2:
@@ -163,13 +168,13 @@ def _protocol_change(first: Board, second: Board) -> Table | None:
         counts = dict.fromkeys(str(one[metric].n) for one in (before, after))
         tuned = first.columns[metric].tuned | second.columns[metric].tuned
         columns[Heading(metric, f"n = {' → '.join(counts)}", metric)] = {
-            name: Entry(
+            name: TableEntry(
                 f"{old[name]} → {new[name]}", marks=TUNED * (name in tuned), value=new[name].middle
             )
             for name in names
         }
         tau = tau_b(*(np.array([one[metric].scores[n] for n in names]) for one in (before, after)))
-        agreement.append(Entry(ABSENT if tau is None else number(tau)))
+        agreement.append(TableEntry(ABSENT if tau is None else number(tau)))
     if not columns:
         return None
 
@@ -179,7 +184,7 @@ def _protocol_change(first: Board, second: Board) -> Table | None:
         *_tuned_note(columns),
     ]
     in_both = first.costs.keys() & second.costs.keys()
-    if absent := in_both - {CEILING, *both["explainer"].unique()}:
+    if absent := in_both - {*first.with_role(CEILING), *both["explainer"].unique()}:
         notes.append(f"Left out, as their attributions differ: {', '.join(sorted(absent))}.")
     headings, rows = _grid(columns)
     where = board_title(first.task, first.split, first.model)
@@ -188,23 +193,25 @@ def _protocol_change(first: Board, second: Board) -> Table | None:
     return Table(title, headings, [*rows, agreement], notes=notes, scope=scope)
 
 
-def _rankings(rows: pd.DataFrame) -> dict[str, Ranking]:
+def _rankings(board: Board, rows: pd.Series) -> dict[str, Standings]:
     return {
         metric: ranking
-        for metric, own in rows.groupby("metric")
-        if metric not in BOARD_METRICS and (ranking := rank(Panel.of(own)))
+        for metric, own in board.scores.loc[rows, COLUMNS].groupby("metric")
+        if not board.columns[metric].role and (ranking := rank(Panel.of(own)))
     }
 
 
-def _tuned_note(columns: dict[Heading, dict[str, Entry]]) -> Iterator[str]:
+def _tuned_note(columns: dict[Heading, dict[str, TableEntry]]) -> Iterator[str]:
     if any(entry.marks for entries in columns.values() for entry in entries.values()):
         yield f"{TUNED} Tuned on this metric."
 
 
-def _grid(columns: dict[Heading, dict[str, Entry]]) -> tuple[list[Heading], list[list[Entry]]]:
+def _grid(
+    columns: dict[Heading, dict[str, TableEntry]],
+) -> tuple[list[Heading], list[list[TableEntry]]]:
     names = dict.fromkeys(name for entries in columns.values() for name in entries)
     rows = [
-        [Entry(name), *(entries.get(name, Entry(ABSENT)) for entries in columns.values())]
+        [TableEntry(name), *(entries.get(name, TableEntry(ABSENT)) for entries in columns.values())]
         for name in names
     ]
     return [Heading("explainer"), *columns], rows

@@ -19,6 +19,7 @@ _MUST_AGREE = (
     (_DATA, "data_key", "were run on different versions of the data"),
     ([*_DATA, "protocol"], "protocol_key", "were run with different protocol settings"),
     ([*_DATA, "protocol", "explainer"], "explainer_key", "have different versions of an explainer"),
+    ([*_DATA, "protocol", "metric"], "metric_key", "have different versions of a metric"),
     ([*_DATA, "condition"], "max_length", "were run with different --max-length"),
     ([*_DATA, "condition", "training_seed"], "model_key", "share a recipe and seed but differ"),
 )
@@ -30,7 +31,7 @@ def with_conditions(
     """The scores with a `condition` and a `training_seed`, and notes on how they were pooled."""
     described = _described(folders)
     models = scores[["model", "model_key"]].drop_duplicates()
-    entries = [described.get(pair, {}) for pair in models.itertuples(index=False, name=None)]
+    entries = [described.get(key, {}) for key in models["model_key"]]
     trainings = [entry.get("training") or {} for entry in entries]
     recipes = [_recipe(training, trainings) for training in trainings]
     models = models.assign(
@@ -42,20 +43,16 @@ def with_conditions(
         max_length=pd.array([entry.get("max_length") for entry in entries], dtype="Int64"),
     )
     scores = scores.merge(models)
-    # A reader that was saved with its model differs from seed to seed, as the model does.
-    is_saved_reader = scores["explainer"].isin(["ivra", "smat"]) & (
-        scores["explainer"] == scores["condition"].str.partition(" ")[0]
-    )
-    _refuse_mixtures(scores.assign(explainer_key=scores["explainer_key"].mask(is_saved_reader)))
+    _refuse_mixtures(scores)
     scores, notes = _without_aliases(scores)
     return scores, [*notes, *_cautions(scores), *_members(scores)]
 
 
-def _described(folders: Sequence[Path]) -> dict[tuple[str, str], dict[str, Any]]:
-    """What the runs recorded of each model, by the `model` and `model_key` of its scores."""
+def _described(folders: Sequence[Path]) -> dict[str, dict[str, Any]]:
+    """What the runs recorded of each model, by the `model_key` of its scores."""
     runs = read_table(folders, "runs", ["run", "settings"]).sort_by("run")
     return {
-        (model["name"], keys.named_model(model["key"], bench["classes"])): model
+        keys.named_model(model["key"], bench["classes"]): model
         for settings in (json.loads(text or "{}") for text in runs["settings"].to_pylist())
         for model in settings.get("models", ())
         for bench in settings.get("benches", ())
@@ -68,8 +65,10 @@ def _cautions(scores: pd.DataFrame) -> Iterator[str]:
         if own["max_length"].nunique() > 1:
             lengths = " or ".join(map(str, sorted(own["max_length"].dropna().unique())))
             yield f"{task}: the models cut texts at different lengths, {lengths} tokens."
-        samples = own.groupby(["metric", "protocol"])["sample"].nunique()
-        for metric in sorted({name for name, _ in samples[samples > 1].index} - {"macro_f1"}):
+        samples = (
+            own[own["metric_role"] != "model"].groupby(["metric", "protocol"])["sample"].nunique()
+        )
+        for metric in sorted({name for name, _ in samples[samples > 1].index}):
             yield (
                 f"{task}: the models' {metric} rests on different groupings of the examples. "
                 "Give every run the same --limit and --reference-model."
@@ -84,7 +83,7 @@ def _members(scores: pd.DataFrame) -> Iterator[str]:
 
 
 def _recipe(training: dict[str, Any], trainings: list[dict[str, Any]]) -> dict[str, Any]:
-    """All that made a model, apart from the seed. Its start and its data count by content."""
+    """How a model was trained, apart from the seed. Its base model and data count by content."""
     if not training:
         return {}
     return (training.get("settings") or {}) | {
@@ -119,7 +118,14 @@ def _name(recipe: dict[str, Any], recipes: list[dict[str, Any]]) -> str:
 
 
 def _refuse_mixtures(scores: pd.DataFrame) -> None:
-    series = scores.drop_duplicates("series")
+    series = scores.drop_duplicates(["series", "metric"])
+    series = series.fillna({"metric_key": "the first version"})
+    # A fitted explainer that is named after its model's kind of training was saved with the model,
+    # and so differs from seed to seed as the model does.
+    is_fitted = series["series"].isin(scores.dropna(subset="fit_seconds")["series"].unique())
+    kinds = series["condition"].str.partition(" ")[0]
+    is_saved = is_fitted & (series["explainer"] == kinds)
+    series = series.assign(explainer_key=series["explainer_key"].mask(is_saved))
     for scope, column, problem in _MUST_AGREE:
         for _, own in series.groupby(scope):
             versions = own.dropna(subset=column).drop_duplicates(column)
@@ -132,7 +138,7 @@ def _refuse_mixtures(scores: pd.DataFrame) -> None:
 
 
 def _without_aliases(scores: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """One model under two names, such as `m` and `./m`, would count as two seeds that agree."""
+    """One model under two names, such as a folder and its copy, is not two seeds."""
     runs = [scores[name] for name in (*_DATA, "condition", "model_key")]
     name = scores["model"].groupby(runs).transform("min")
     aliases = sorted({*zip(scores["model"], name, strict=True)})

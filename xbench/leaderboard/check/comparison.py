@@ -8,64 +8,85 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xbench.leaderboard.bootstrap import NEGLIGIBLE, estimate, p_greater
-from xbench.leaderboard.names import BOARD_METRICS, CEILING, FAULTS, FLOOR, opaque_ids
-from xbench.leaderboard.panel import Panel
-from xbench.leaderboard.rules import Rules
-from xbench.leaderboard.verdict import Move, Status
+from xbench.leaderboard.check.rules import CheckRules
+from xbench.leaderboard.check.verdict import CheckStatus, ScoreChange
+from xbench.leaderboard.names import CEILING, FAULTS, FLOOR, opaque_ids
+from xbench.leaderboard.statistics.bootstrap import NEGLIGIBLE, estimate, p_greater
+from xbench.leaderboard.statistics.panel import Panel
 
 EXAMPLES_NAMED = 3
+# Scores are comparable only where these keys are equal.
+_MUST_MATCH = {
+    "data_key": "data",
+    "protocol_key": "protocol or the scoring",
+    "metric_key": "metric",
+}
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """With a p-value, `status` stands only if the test is significant among all the others."""
+class Judgement:
+    """One reason to fail a check.
 
-    status: Status
+    If it has a p-value, it counts only if that is significant among all the gate's tests.
+    """
+
+    status: CheckStatus
     message: str
-    moved_most: list[Move] = field(default_factory=list)
+    moved_most: list[ScoreChange] = field(default_factory=list)
     p_value: float | None = None
 
 
-def compare(old: pd.DataFrame, new: pd.DataFrame, rules: Rules) -> list[Outcome]:
-    """Rows are matched on `seed` and `match`, the example id as an export would write it."""
+def compare(old: pd.DataFrame, new: pd.DataFrame, rules: CheckRules) -> list[Judgement]:
+    """The reasons why the `new` scores may be worse than the `old` ones, if there are any.
+
+    Rows are matched on `seed` and `match`, the example id as an export would write it.
+    """
     if new.empty:
-        return [Outcome("missing", "the baseline has it, and these results do not.")]
+        return [Judgement("missing", "the baseline has it, and these results do not.")]
     before, after = old.iloc[0], new.iloc[0]
-    retrained = before["model_key"] != after["model_key"]
-    for key, what in (("data_key", "data"), ("protocol_key", "protocol or the scoring")):
-        if before[key] != after[key]:
-            return [Outcome("not comparable", f"the {what} changed. Renew the baseline.")]
+    retrained = _differ(old, new, "model_key")
+    # After either of these changes every score moves a little, so only means can be compared.
+    all_moved = retrained or _differ(old, new, "explainer_version")
+    for key, what in _MUST_MATCH.items():
+        if _differ(old, new, key):
+            return [Judgement("not comparable", f"the {what} changed. Renew the baseline.")]
     # A retrained model chooses other SeqPG pairs, and the paired test allows for that noise.
-    if not retrained and set(old["sample"].dropna()) != set(new["sample"].dropna()):
+    if not retrained and _differ(old, new, "sample"):
         message = "it depends on which examples were run, and they changed. Use the same --limit."
-        return [Outcome("not comparable", message)]
+        return [Judgement("not comparable", message)]
 
     both = old.merge(new, "left", ["seed", "match"], suffixes=("_old", ""), indicator=True)
     if len(absent := both[both["_merge"] == "left_only"]):
         named = _some(absent["example_id_old"] + " with seed " + absent["seed"].astype(str))
-        return [Outcome("missing", f"{len(absent)} of {len(both)} scores are absent: {named}.")]
+        return [Judgement("missing", f"{len(absent)} of {len(both)} scores are absent: {named}.")]
 
-    outcomes = _newly_undefined(both, retrained)
+    outcomes = _newly_undefined(both, all_moved)
     defined = both.dropna(subset=["value_old", "value"])
     if defined.empty or pd.isna(before["higher_is_better"]):
         return outcomes
     tolerance = rules.tolerance_for(after["metric"])
     sign = 1 if before["higher_is_better"] else -1
     defined = defined.assign(worse_by=sign * (defined["value_old"] - defined["value"]))
-    if not (retrained or rules.paired):
+    if not (all_moved or rules.paired):
         return outcomes + _by_example(defined, tolerance, rules.outliers)
     # The floor and the ceiling move with the model, but are nobody's explanation.
-    if after["explainer"] in (FLOOR, CEILING) and after["metric"] not in BOARD_METRICS:
+    if after["explainer_role"] in (FLOOR, CEILING) and pd.isna(after["metric_role"]):
         return outcomes
     return [*outcomes, _by_paired_test(defined, tolerance, sign)]
 
 
-def agreement(
-    claimed: pd.DataFrame, recomputed: pd.DataFrame, rules: Rules
-) -> tuple[Status, str, list[Move]]:
+def _differ(old: pd.DataFrame, new: pd.DataFrame, column: str) -> bool:
+    return set(old[column].dropna().unique()) != set(new[column].dropna().unique())
+
+
+def compare_claim(
+    claimed: pd.DataFrame, recomputed: pd.DataFrame, rules: CheckRules
+) -> tuple[CheckStatus, str, list[ScoreChange]]:
+    """Whether claimed scores equal those of the examples that were computed again."""
+    if _differ(claimed, recomputed, "metric_key"):
+        return "not comparable", "the metric changed between the claim and the recomputation.", []
     for key, what in (("data_key", "data"), ("model_key", "weights"), ("protocol_key", "rules")):
-        if set(claimed[key]) != set(recomputed[key]):
+        if _differ(claimed, recomputed, key):
             return "not comparable", f"it was computed with other {what}.", []
     both = recomputed.merge(claimed, "left", ["seed", "match"], suffixes=("", "_old"))
     if len(absent := both[both["example_id_old"].isna()]):
@@ -86,7 +107,7 @@ def agreement(
 
 
 def _distance(row: Any) -> float:
-    """Between a claim and its recomputation, in the value or in what a table pools in its place."""
+    """The largest difference between a claim and its recomputation, in `value` or `parts`."""
     claimed, found = (
         np.array([value, *(() if parts is None else parts)])
         for value, parts in ((row.value_old, row.parts_old), (row.value, row.parts))
@@ -94,7 +115,7 @@ def _distance(row: Any) -> float:
     return float(np.abs(claimed - found).max()) if len(claimed) == len(found) else np.inf
 
 
-def _newly_undefined(both: pd.DataFrame, retrained: bool) -> list[Outcome]:
+def _newly_undefined(both: pd.DataFrame, all_moved: bool) -> list[Judgement]:
     had, has = both["value_old"].notna(), both["value"].notna()
     lost = both[had & ~has]
     if lost.empty:
@@ -103,16 +124,16 @@ def _newly_undefined(both: pd.DataFrame, retrained: bool) -> list[Outcome]:
         f"{len(lost)} of {had.sum()} scores are newly undefined ({_some(lost['reason'])}): "
         f"{_some(lost['example_id'])}."
     )
-    if not retrained or not has.any() or lost["reason"].str.startswith(FAULTS).any():
-        return [Outcome("undefined", message)]
+    if not all_moved or not has.any() or lost["reason"].str.startswith(FAULTS).any():
+        return [Judgement("undefined", message)]
     # A flipped prediction makes plausibility undefined, so only a clear loss of coverage fails.
     flags = np.array([had, has], dtype=float)
     examples, _ = pd.factorize(both["match"], sort=True)
     before, after = estimate(flags[..., None], np.ones_like(flags), examples)
-    return [Outcome("undefined", message, p_value=p_greater(before, after, alarm=True))]
+    return [Judgement("undefined", message, p_value=p_greater(before, after, alarm=True))]
 
 
-def _by_example(rows: pd.DataFrame, tolerance: float, outliers: float) -> list[Outcome]:
+def _by_example(rows: pd.DataFrame, tolerance: float, outliers: float) -> list[Judgement]:
     limit = tolerance + NEGLIGIBLE
     worse = rows[rows["worse_by"] > limit]
     if len(worse) / len(rows) <= outliers and rows["worse_by"].mean() <= limit:
@@ -121,10 +142,10 @@ def _by_example(rows: pd.DataFrame, tolerance: float, outliers: float) -> list[O
         f"{len(worse)} of {len(rows)} scores are worse by more than {tolerance:g}; "
         f"the mean went from {rows['value_old'].mean():.4f} to {rows['value'].mean():.4f}."
     )
-    return [Outcome("regressed", message, _moved_most(worse))]
+    return [Judgement("regressed", message, _moved_most(worse))]
 
 
-def _by_paired_test(rows: pd.DataFrame, tolerance: float, sign: int) -> Outcome:
+def _by_paired_test(rows: pd.DataFrame, tolerance: float, sign: int) -> Judgement:
     old = rows.assign(explainer="old", value=rows["value_old"], parts=rows["parts_old"])
     panel = Panel.of(pd.concat([old, rows.assign(explainer="new")]))
     before, after = panel.paired(["old", "new"], panel.shared)
@@ -136,12 +157,12 @@ def _by_paired_test(rows: pd.DataFrame, tolerance: float, sign: int) -> Outcome:
     )
     # A pooled score is the same in every row, so no example stands out.
     moves = _moved_most(rows[(rows["worse_by"] > NEGLIGIBLE) & (rows["reducer"] == "mean")])
-    return Outcome("regressed", message, moves, p_value)
+    return Judgement("regressed", message, moves, p_value)
 
 
-def _moved_most(rows: pd.DataFrame) -> list[Move]:
+def _moved_most(rows: pd.DataFrame) -> list[ScoreChange]:
     worst = rows.nlargest(EXAMPLES_NAMED, "worse_by")[["example_id", "seed", "value_old", "value"]]
-    return [Move(*row) for row in worst.itertuples(index=False)]
+    return [ScoreChange(*row) for row in worst.itertuples(index=False)]
 
 
 def _some(names: pd.Series) -> str:

@@ -11,7 +11,9 @@ from xbench.catalogue import read_yaml
 from xbench.settings import Settings, validate
 
 
-class Rules(Settings):
+class CheckRules(Settings):
+    """The keys of a rules file."""
+
     # How much worse an example's score may get or, in a paired test, the mean.
     tolerance: NonNegativeFloat = 0.001
     tolerances: dict[str, NonNegativeFloat] = Field(default_factory=dict)  # By metric.
@@ -24,7 +26,7 @@ class Rules(Settings):
     alpha: float = Field(default=0.01, gt=0, lt=1)
 
     @model_validator(mode="after")
-    def _floors_name_metrics(self) -> Rules:
+    def _floors_name_metrics(self) -> CheckRules:
         if "" in self.floors:
             raise ValueError("A floor names no metric. Write it like comprehensiveness=0.3.")
         return self
@@ -33,11 +35,11 @@ class Rules(Settings):
         return self.tolerances.get(metric, self.tolerance)
 
 
-def load_rules(path: Path | None = None, **overrides: Any) -> Rules:
+def load_rules(path: Path | None = None, **overrides: Any) -> CheckRules:
     """The file's rules, if there is one, with those `overrides` that are not None on top."""
-    rules = validate(Rules, read_yaml(path), str(path)) if path else Rules()
+    rules = validate(CheckRules, read_yaml(path), str(path)) if path else CheckRules()
     values = rules.model_dump()
     for name, value in overrides.items():
         if value is not None:
             values[name] = values.get(name, {}) | value if isinstance(value, dict) else value
-    return validate(Rules, values, "The check's options")
+    return validate(CheckRules, values, "The check's options")

@@ -8,63 +8,64 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from xbench.errors import UsageError
-from xbench.leaderboard.agreement import Rule, agreements
+from xbench.files import write_output
 from xbench.leaderboard.board import Board
-from xbench.leaderboard.current import attributions_behind, examples_behind
-from xbench.leaderboard.gaps import Gap
-from xbench.leaderboard.heatmaps import heatmaps
-from xbench.leaderboard.html import TEMPLATES
-from xbench.leaderboard.names import BOARD_METRICS, in_reading_order
-from xbench.leaderboard.plots import Plot, board_plots
-from xbench.leaderboard.summary import own_table, summaries
-from xbench.leaderboard.tables import LEGEND, Table
+from xbench.leaderboard.current import attributions_behind, data_files, examples_behind
+from xbench.leaderboard.missing import MissingCell
+from xbench.leaderboard.names import in_reading_order
+from xbench.leaderboard.render.heatmaps import heatmaps
+from xbench.leaderboard.render.html import TEMPLATES
+from xbench.leaderboard.render.plots import Plot, board_plots
+from xbench.leaderboard.render.summary import own_table, summaries
+from xbench.leaderboard.render.tables import LEGEND, Table
+from xbench.leaderboard.statistics.agreement import AgreementRule, agreements
 
 # Agreement costs a comparison for every pair of explainers on every example.
 AGREEMENT_EXAMPLES = 200
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     table: Table
     plots: Sequence[Plot] = ()
     examples: Sequence[dict[str, Any]] = ()
 
 
 def report(
-    boards: Sequence[Board], gaps: Sequence[Gap], folders: Sequence[Path], notes: Sequence[str]
+    boards: Sequence[Board],
+    missing: Sequence[MissingCell],
+    folders: Sequence[Path],
+    notes: Sequence[str],
 ) -> str:
-    sections = [_section(board, folders, gaps) for board in boards]
-    sections += map(Section, summaries(boards, gaps))
+    sections = [_section(board, folders, missing) for board in boards]
+    sections += map(ReportSection, summaries(boards, missing))
     filters = {
         name: sorted({getattr(board, name) for board in boards})
         for name in ("task", "model", "protocol")
     }
-    metrics = {metric for board in boards for metric in board.columns}
-    filters["metric"] = in_reading_order(metrics.difference(BOARD_METRICS))
+    filters["metric"] = in_reading_order(
+        metric for board in boards for metric, column in board.columns.items() if not column.role
+    )
     template = TEMPLATES.get_template("report.html")
     return template.render(sections=sections, filters=filters, notes=notes, legend=LEGEND)
 
 
 def save_plots(boards: Sequence[Board], folders: Sequence[Path], output: Path, format: str) -> None:
     """Write each of the report's plots to a file of its own."""
+    protected = set(data_files(folders, output))
     for number, board in enumerate(boards, start=1):
         names = "-".join([board.task, Path(board.model).name, board.protocol])
         stem = f"{number}-{re.sub(r'[^A-Za-z0-9_]+', '-', names)[-80:].strip('-')}"
         for plot in _section(board, folders).plots:
             path = output / f"{stem}-{re.sub(r'[^a-z0-9_]', '-', plot.name)}.{format}"
-            try:
-                output.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(plot.save(format))
-            except OSError as error:
-                raise UsageError(
-                    f"Cannot write {path}: {error.strerror}. Choose another --plots folder."
-                ) from error
+            write_output(path, plot.save(format), protected)
 
 
-def _section(board: Board, folders: Sequence[Path], gaps: Sequence[Gap] = ()) -> Section:
+def _section(
+    board: Board, folders: Sequence[Path], missing: Sequence[MissingCell] = ()
+) -> ReportSection:
     if board.is_macro:  # Its examples are shown with their subsets.
-        return Section(own_table(board, gaps), board_plots(board, []))
+        return ReportSection(own_table(board, missing), board_plots(board, []))
     examples = examples_behind(board.scores, folders)
     attributions = attributions_behind(board.scores, folders)
     # Each explainer's first seed stands for it, whichever number that has.
@@ -73,8 +74,8 @@ def _section(board: Board, folders: Sequence[Path], gaps: Sequence[Gap] = ()) ->
 
     coverage = attributions["example_id"].value_counts()
     sample = attributions[attributions["example_id"].isin(coverage.index[:AGREEMENT_EXAMPLES])]
-    return Section(
-        own_table(board, gaps),
-        board_plots(board, list(agreements(sample, examples, Rule()))),
+    return ReportSection(
+        own_table(board, missing),
+        board_plots(board, list(agreements(sample, examples, AgreementRule()))),
         heatmaps(board.explainers, attributions, examples),
     )

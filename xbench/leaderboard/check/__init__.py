@@ -1,0 +1,1 @@
+"""`xbench check`: holds scores against a baseline, against floors, or against a recomputation."""

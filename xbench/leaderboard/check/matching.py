@@ -1,0 +1,80 @@
+"""Matching the names in the results, and in the rules, with those in the baseline."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from xbench.errors import UsageError
+from xbench.leaderboard.names import BOARD, opaque_ids, original_models
+from xbench.leaderboard.results import load_results
+from xbench.leaderboard.spellings import Spellings, common_spellings, short_name, without_folders
+
+# The `@1` of `ig@1` or `ig@1:steps=8`.
+_PRESET_VERSION = re.compile(r"^([\w-]+)@\d+(?=[:,]|$)")
+
+
+def read_side(folder: Path) -> tuple[pd.DataFrame, list[str]]:
+    """Scores and notes. Names and ids are as an export has them, so either side may be one."""
+    results = load_results([folder])
+    scores = without_folders(results.scores)
+    return scores.assign(match=opaque_ids(scores["example_id"])), results.notes
+
+
+def matched(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, Spellings]:
+    """Both sides with one name for each thing, which is the name that `old` has for it."""
+    spellings = common_spellings(old, new)
+    old, new = spellings.applied(old), spellings.applied(new)
+    before, after = _explainer_keys(old), _explainer_keys(new)
+    # `ig@1` stands in for an absent `ig` with the same key, and the reverse.
+    absent = {_preset(one, before[one]): one[-1] for one in before.keys() - after.keys()}
+    for one in sorted(after.keys() - before.keys()):
+        if name := absent.pop(_preset(one, after[one]), None):
+            own = (new[[*BOARD, "explainer"]] == one).all(axis=1)
+            new = new.assign(explainer=new["explainer"].mask(own, name))
+            if one[-1] not in {*old["explainer"].unique(), *new["explainer"].unique()}:
+                spellings.show_as("explainer", one[-1], name)
+    return old, new, spellings
+
+
+def _explainer_keys(scores: pd.DataFrame) -> dict[tuple[str, ...], str]:
+    return scores.groupby([*BOARD, "explainer"])["explainer_key"].first().to_dict()
+
+
+def _preset(names: tuple[str, ...], key: str) -> tuple[str, ...]:
+    *board, explainer = names
+    return *board, _PRESET_VERSION.sub(r"\1", explainer), key
+
+
+def under_successors(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """Where one model's name has gone and one has come, the second is the first retrained."""
+    old = old.copy()
+    for task, rows in old.groupby("task"):
+        originals = original_models(rows)
+        before = set(originals.values())
+        after = set(original_models(new[new["task"] == task]).values())
+        gone, come = before - after, after - before
+        if come and not gone:
+            raise UsageError(
+                f"On {task}, the results hold {min(come)} beside the baseline's {min(before)}. "
+                "Say with --model which of them to check."
+            )
+        if len(gone) == len(come) == 1:
+            (predecessor,), (successor,) = gone, come
+            models = rows.loc[rows["model"].map(originals) == predecessor, "model"]
+            old.loc[models.index, "model"] = successor + models.str.removeprefix(predecessor)
+    return old
+
+
+def floor_names(typed: str, explainers: set[str], spellings: Spellings) -> tuple[str, str]:
+    """The explainer, or "", and the metric in `[EXPLAINER/]METRIC`. Either may hold slashes."""
+    for slash in re.finditer("/", typed):
+        explainer = spellings.shown("explainer", short_name(typed[: slash.start()]))
+        if explainer in explainers:
+            return explainer, spellings.shown("metric", short_name(typed[slash.end() :]))
+    before, _, last = typed.rpartition("/")
+    if ".py:" in last and ".py:" not in before:  # The slashes are those of the metric's path.
+        return "", spellings.shown("metric", short_name(typed))
+    return before, last

@@ -1,0 +1,1 @@
+"""Comparisons that span several boards: `xbench compare`, `gain` and `agreement`."""

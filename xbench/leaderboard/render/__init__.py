@@ -1,0 +1,1 @@
+"""Boards as tables and plots, in every output format."""

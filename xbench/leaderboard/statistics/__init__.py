@@ -1,0 +1,1 @@
+"""Intervals, paired tests, ranks and rank agreement. Nothing here reads or writes a file."""
