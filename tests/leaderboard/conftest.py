@@ -53,7 +53,7 @@ class Folder:
             for i, value in enumerate(values)
         ]
         store = Store(self.path)
-        key = content_key(keys, attribution_key, names["protocol"])
+        key = columns.get("key") or content_key(keys, attribution_key, names["protocol"])
         series = store.series("scores", key, names)
         series.add(rows)
         store.record_run({"finished": True, "settings": '{"text": "a private sentence"}'})

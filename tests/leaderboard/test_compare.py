@@ -115,7 +115,7 @@ def test_agreement_is_pooled_over_pairs_of_models(folder, compare):
 
 
 def test_one_model_under_two_names_counts_once(folder, compare):
-    for name in ("m", "./m"):
+    for name in ("m", "./m", "copy"):
         folder.scores("ixg", [0.5], AUC, **describe(folder, name, key="weights"))
     assert [(row["n_runs"], row["sd"]) for row in compare()] == [(1, None)]
 
@@ -149,3 +149,14 @@ def test_it_names_its_models_and_needs_no_torch(folder):
     assert "er: a (seed 4)." in notes
     assert "9 or 512 tokens" in notes
     assert "seqpg rests on different groupings" in notes
+
+
+def test_an_explainer_that_was_saved_with_its_model_may_differ_by_seed(folder, compare):
+    models = [describe(folder, f"m{seed}", "reader", seed) for seed in (0, 1)]
+    for model in models:
+        folder.scores("reader", [0.5], explainer_key=model["model"], fit_seconds=0.0, **model)
+    assert [row["n_runs"] for row in compare()] == [2]
+    for model in models:
+        folder.scores("aml", [0.5], explainer_key=model["model"], fit_seconds=1.0, **model)
+    with pytest.raises(UsageError, match="versions of an explainer"):
+        compare()

@@ -1,13 +1,17 @@
 """`xbench export results`."""
 
+from pathlib import Path
+
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from filelock import FileLock
 
 from xbench.errors import UsageError
-from xbench.leaderboard import load_results
+from xbench.leaderboard import export, load_results
 from xbench.leaderboard.spellings import short_name
 from xbench.store.plans import Planned, write_plan
+from xbench.store.series import Store
 
 PRIVATE = {"task": "/home/private/reviews.csv", "model": "~/private/tuned"}
 
@@ -102,3 +106,60 @@ def test_an_export_replaces_an_earlier_one_and_nothing_else(folder, command, tmp
     for occupied in (output, output / "notes.txt", folder.path, tmp_path / "exports"):
         with pytest.raises(UsageError, match="something other than an earlier export"):
             command("export_results", folder.path, "--output", occupied)
+
+
+def test_clutter_is_ignored_and_any_other_stranger_is_named(folder, command, tmp_path):
+    folder.scores("ig", [0.5])
+    arguments = "export_results", folder.path, "--output", tmp_path / "export"
+    command(*arguments)
+    for name in (".DS_Store", "scores/Thumbs.db", "desktop.ini", "._EXPORT.txt"):
+        (tmp_path / "export" / name).touch()
+    command(*arguments)
+    (tmp_path / "export/scores/notes.txt").touch()
+    with pytest.raises(UsageError, match=r"scores.notes\.txt"):
+        command(*arguments)
+
+
+def test_the_files_that_a_run_read_are_not_exported(folder, command, tmp_path, monkeypatch):
+    record = Store.record_run
+    settings = {"settings": '{"files": ["/home/ann/reviews.csv"], "limit": 1}'}
+    monkeypatch.setattr(Store, "record_run", lambda store, row: record(store, row | settings))
+    folder.scores("ig", [0.5])
+    command("export_results", folder.path, "--output", tmp_path / "export", "--public-data")
+    assert list(pd.read_parquet(tmp_path / "export/runs")["settings"]) == ['{"limit": 1}']
+
+
+def test_only_abandoned_scratch_folders_are_removed(folder, command, tmp_path):
+    folder.scores("ig", [0.5])
+    folders = ["killed/new", "done/old", "running/new", "only/new", "only/old", "mine/notes"]
+    for name in folders:
+        (tmp_path / f".export-{name}").mkdir(parents=True)
+    with FileLock(tmp_path / ".export-running/lock"):
+        command("export_results", folder.path, "--output", tmp_path / "export")
+    left = sorted(path.name for path in tmp_path.glob(".export-*"))
+    assert left == [".export-mine", ".export-only", ".export-running"]
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_an_export_that_stops_between_its_renames_loses_no_baseline(
+    folder, command, tmp_path, monkeypatch, killed
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    folder.scores("ig", [0.5])
+    arguments = "export_results", folder.path, "--output", tmp_path / "export"
+    command(*arguments)
+    folder.scores("ig", [0.25])
+    rename = Path.rename
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "rename", lambda a, b: (interrupt if a.name == "new" else rename)(a, b))
+        if killed:
+            patch.setattr(export, "_clean_up", lambda *_: None)
+        command(*arguments)
+    if killed:  # The next export puts the baseline back, even if it then fails itself.
+        monkeypatch.setattr(export, "write_shard", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            command(*arguments)
+    assert list(load_results([tmp_path / "export"]).table()["mean"]) == [0.5]
+    assert not list(tmp_path.glob(".export-*"))

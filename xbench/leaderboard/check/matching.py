@@ -32,7 +32,7 @@ def matched(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, pd.Data
     absent = {_preset(one, before[one]): one[-1] for one in before.keys() - after.keys()}
     for one in sorted(after.keys() - before.keys()):
         if name := absent.pop(_preset(one, after[one]), None):
-            own = (new[[*BOARD, "explainer"]] == one).all(axis=1)
+            own = (new[[*BOARD, "explainer"]] == list(one)).all(axis=1)
             new = new.assign(explainer=new["explainer"].mask(own, name))
             if one[-1] not in {*old["explainer"].unique(), *new["explainer"].unique()}:
                 spellings.show_as("explainer", one[-1], name)

@@ -1,0 +1,106 @@
+"""Writing reports and summaries without harming the user's files."""
+
+import errno
+import json
+import os
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from xbench.errors import UsageError
+from xbench.files import write_output
+from xbench.store.series import Store
+from xbench.testing import assert_no_regression
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's devices")
+
+
+@pytest.fixture
+def data(tmp_path):
+    path = tmp_path / "reviews.csv"
+    path.write_text("mine")
+    return path
+
+
+def test_a_recorded_file_is_never_replaced_under_any_name(folder, data, command, tmp_path):
+    folder.scores("ig", [0.5], task="task.yaml")
+    Store(folder.path).record_run({"settings": json.dumps({"files": [str(data)]})})
+    (tmp_path / "link.md").symlink_to(data)
+    (tmp_path / "rules.yaml").write_text("floors: {comprehensiveness: 0}")
+    check = "check", folder.path, "--rules", tmp_path / "rules.yaml"
+    for arguments in (
+        ("leaderboard", folder.path, "--output", data),
+        ("leaderboard", folder.path, "--output", tmp_path / "link.md"),
+        ("leaderboard", folder.path, "--json", "--output", next(folder.path.glob("scores/*"))),
+        (*check, "--markdown", data),
+        (*check, "--junit", tmp_path / "rules.yaml"),
+    ):
+        with pytest.raises(UsageError, match="read as data"):
+            command(*arguments)
+    assert data.read_text() == "mine"
+
+
+def test_a_plot_does_not_replace_data(folder, command, tmp_path):
+    folder.scores("ig", [0.5], "mine", curve_x=[1, 2], curve_y=[0.0, 1.0])
+    command("leaderboard", folder.path, "--plots", tmp_path / "plots")
+    (plot,) = (tmp_path / "plots").iterdir()
+    Store(folder.path).record_run({"settings": json.dumps({"files": [str(plot)]})})
+    with pytest.raises(UsageError, match="read as data"):
+        command("leaderboard", folder.path, "--plots", tmp_path / "plots")
+
+
+def test_without_a_record_the_tasks_name_protects_its_file(folder, data, command, tmp_path):
+    folder.scores("ig", [0.5], task="../elsewhere/reviews.csv")
+    with pytest.raises(UsageError, match="read as data"):
+        command("leaderboard", folder.path, "--output", data)
+    (tmp_path / "other.csv").write_text("old")
+    command("leaderboard", folder.path, "--output", tmp_path / "other.csv")
+    assert (tmp_path / "other.csv").read_text().startswith("task,model")
+
+
+def test_a_failed_write_leaves_the_old_file(data, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(UsageError, match="No space left"):
+        write_output(data, "new")
+    assert [path.read_text() for path in data.parent.glob("*.*")] == ["mine"]
+
+
+def test_a_link_is_followed_and_the_mode_is_kept(data, tmp_path):
+    data.chmod(0o640)
+    (link := tmp_path / "link").symlink_to(data)
+    write_output(link, "né")
+    assert link.is_symlink() and data.read_bytes() == b"n\xc3\xa9"
+    assert stat.S_IMODE(data.stat().st_mode) == 0o640
+
+
+@on_linux
+def test_devices_are_written_to_directly(capfd):
+    write_output(Path("/dev/stdout"), "one ")
+    write_output(Path("/dev/stdout"), b"two")
+    assert capfd.readouterr().out == "one two"
+    with pytest.raises(UsageError, match="No space left"):
+        write_output(Path("/dev/full"), "text")
+
+
+@on_linux
+def test_a_full_standard_output_gives_one_line(folder):
+    folder.scores("ig", [0.5])
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "xbench", "leaderboard", folder.path]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1
+    assert done.stderr == "xbench: Cannot write to standard output: No space left on device.\n"
+
+
+def test_paths_from_python_may_start_with_a_tilde(folder, baseline, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    baseline.scores("ig", [0.5])
+    folder.scores("ig", [0.4])
+    (tmp_path / "rules.yaml").write_text("tolerance: 0.2")
+    assert_no_regression("~/results", Path("~/baseline"), "~/rules.yaml")
