@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from xbench.cli.arguments import add_filters, add_folders
-from xbench.cli.output import load, write
+from xbench.cli.output import load, write_as
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,15 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from xbench.leaderboard.compare.agreement import agreement_tables, stored_agreements
-    from xbench.leaderboard.render.formats import as_json
-    from xbench.leaderboard.render.terminal import terminal
     from xbench.leaderboard.statistics.agreement import AgreementRule
 
     results = load(args)
     rule = AgreementRule(args.across, args.tokens, args.sign)
     found = stored_agreements(results.scores, args.folders, rule)
-    if args.json:
-        write(as_json([agreement.row() for agreement in found]))
-    else:
-        write(terminal(agreement_tables(found)))
+    rows = [agreement.row() for agreement in found]
+    write_as("json" if args.json else "table", rows, agreement_tables(found))
     return 0

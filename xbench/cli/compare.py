@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from xbench.cli.arguments import add_filters, add_folders
-from xbench.cli.output import load, write
+from xbench.cli.output import load, write_as
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,6 @@ def main(args: argparse.Namespace) -> int:
     from xbench.console import note
     from xbench.leaderboard.compare import models
     from xbench.leaderboard.compare.conditions import with_conditions
-    from xbench.leaderboard.render.formats import ROW_FORMATS, TABLE_FORMATS
 
     scores, notes = with_conditions(load(args).scores, args.folders)
     for message in notes:
@@ -37,9 +36,6 @@ def main(args: argparse.Namespace) -> int:
         pooled = list(models.pooled_by_layer(scores))
     else:
         pooled = list(models.pooled_scores(scores))
-    format = "json" if args.json else args.format
-    if format in ROW_FORMATS:
-        write(ROW_FORMATS[format]([score.row() for score in pooled]))
-    else:
-        write(TABLE_FORMATS[format](models.pooled_tables(pooled)))
+    rows = [score.row() for score in pooled]
+    write_as("json" if args.json else args.format, rows, models.pooled_tables(pooled))
     return 0

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from xbench.cli.arguments import add_filters, add_folders
-from xbench.cli.output import load, show_notes, write
+from xbench.cli.output import load, show_notes, write_as
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,16 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from xbench.leaderboard import load_results
     from xbench.leaderboard.compare.gain import gain_tables, relative_gains
-    from xbench.leaderboard.render.formats import as_json
-    from xbench.leaderboard.render.terminal import terminal
 
     results = load(args)
     baseline = load_results([args.baseline] if args.baseline else args.folders)
     if args.baseline:
         show_notes(baseline)
     gains = relative_gains(results.scores, baseline.scores, args.over)
-    if args.json:
-        write(as_json([*map(asdict, gains)]))
-    else:
-        write(terminal(list(gain_tables(gains, args.over))))
+    write_as("json" if args.json else "table", [*map(asdict, gains)], gain_tables(gains, args.over))
     return 0

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from xbench.cli.arguments import filters
 from xbench.errors import RunError
@@ -15,6 +15,7 @@ from xbench.files import write_output
 
 if TYPE_CHECKING:
     from xbench.leaderboard import Results
+    from xbench.leaderboard.render.tables import Table
 
 
 def write(text: str, path: Path | None = None, protected: Iterable[Path] = ()) -> None:
@@ -31,6 +32,13 @@ def write(text: str, path: Path | None = None, protected: Iterable[Path] = ()) -
         # Python would try the write again as it exits, and print a second error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise RunError(f"Cannot write to standard output: {error.strerror}.") from error
+
+
+def write_as(format: str, rows: list[dict[str, Any]], tables: Iterable[Table]) -> None:
+    """Print the rows, or the tables, whichever the format is made from."""
+    from xbench.leaderboard.render.formats import ROW_FORMATS, TABLE_FORMATS
+
+    write(ROW_FORMATS[format](rows) if format in ROW_FORMATS else TABLE_FORMATS[format]([*tables]))
 
 
 def load(args: argparse.Namespace) -> Results:

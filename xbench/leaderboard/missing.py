@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from xbench.leaderboard.board import Board
 from xbench.leaderboard.names import covers
-from xbench.leaderboard.render.tables import Heading, Table, TableEntry
 from xbench.leaderboard.spellings import Spellings
 from xbench.store.plans import Planned
 
@@ -81,30 +79,6 @@ def find_missing(boards: Sequence[Board], planned: Sequence[Planned]) -> list[Mi
     return list(missing.values())
 
 
-def missing_notes(board: Board, missing: Iterable[MissingCell]) -> list[str]:
-    own = _by_reason(cell for cell in missing if cell.board is board)
-    return [f"Left out ({reason.rstrip('.')}): {what}." for reason, what in own.items()]
-
-
-def missing_boards(missing: Iterable[MissingCell]) -> Iterator[Table]:
-    places = defaultdict(list)
-    for cell in missing:
-        if cell.board is None:
-            places[cell.task, cell.model or "default", cell.protocol].append(cell)
-    rows = [
-        [*map(TableEntry, [*place, str(len({cell.explainer for cell in own}))])]
-        for place, own in places.items()
-    ]
-    notes = [
-        f"{task} · {model} · {protocol} ({reason.rstrip('.')}): {what}."
-        for (task, model, protocol), own in places.items()
-        for reason, what in _by_reason(own).items()
-    ]
-    if rows:
-        headings = [*map(Heading, ["task", "model", "protocol", "explainers"])]
-        yield Table("Left out altogether", headings, rows, notes=notes)
-
-
 def _missing(
     planned: Planned, board: Board | None, family: Sequence[Board]
 ) -> Iterator[MissingCell]:
@@ -118,16 +92,3 @@ def _missing(
             reason = planned.left_out or NOT_RUN
             metrics = lacking if scored else ()
             yield MissingCell(board, task, split, model, planned.protocol, name, metrics, reason)
-
-
-def _by_reason(missing: Iterable[MissingCell]) -> dict[str, str]:
-    names: dict[str, dict[tuple[str, ...], list[str]]] = defaultdict(lambda: defaultdict(list))
-    for cell in missing:
-        names[cell.reason][cell.metrics].append(cell.explainer)
-    return {
-        reason: "; ".join(
-            (f"{', '.join(metrics)} for " if metrics else "") + ", ".join(explainers)
-            for metrics, explainers in own.items()
-        )
-        for reason, own in names.items()
-    }

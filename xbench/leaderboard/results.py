@@ -13,13 +13,7 @@ import pandas as pd
 from xbench.errors import unknown
 from xbench.files import user_path
 from xbench.leaderboard.board import Board, build_boards
-from xbench.leaderboard.current import (
-    asked_for,
-    attributions_behind,
-    current,
-    read_scores,
-    select,
-)
+from xbench.leaderboard.current import asked_for, attributions_behind, current, read_scores, select
 from xbench.leaderboard.missing import MissingCell, find_missing, respelt, select_planned
 from xbench.leaderboard.names import BOARD
 from xbench.leaderboard.render.formats import ROW_FORMATS, TABLE_FORMATS

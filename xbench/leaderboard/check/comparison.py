@@ -44,14 +44,14 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, rules: CheckRules) -> list[Jud
     if new.empty:
         return [Judgement("missing", "the baseline has it, and these results do not.")]
     before, after = old.iloc[0], new.iloc[0]
-    retrained = _differ(old, new, "model_key")
+    retrained = differ(old, new, "model_key")
     # After either of these changes every score moves a little, so only means can be compared.
-    all_moved = retrained or _differ(old, new, "explainer_version")
+    all_moved = retrained or differ(old, new, "explainer_version")
     for key, what in _MUST_MATCH.items():
-        if _differ(old, new, key):
+        if differ(old, new, key):
             return [Judgement("not comparable", f"the {what} changed. Renew the baseline.")]
     # A retrained model chooses other SeqPG pairs, and the paired test allows for that noise.
-    if not retrained and _differ(old, new, "sample"):
+    if not retrained and differ(old, new, "sample"):
         message = "it depends on which examples were run, and they changed. Use the same --limit."
         return [Judgement("not comparable", message)]
 
@@ -75,7 +75,7 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, rules: CheckRules) -> list[Jud
     return [*outcomes, _by_paired_test(defined, tolerance, sign)]
 
 
-def _differ(old: pd.DataFrame, new: pd.DataFrame, column: str) -> bool:
+def differ(old: pd.DataFrame, new: pd.DataFrame, column: str) -> bool:
     return set(old[column].dropna().unique()) != set(new[column].dropna().unique())
 
 
@@ -83,10 +83,10 @@ def compare_claim(
     claimed: pd.DataFrame, recomputed: pd.DataFrame, rules: CheckRules
 ) -> tuple[CheckStatus, str, list[ScoreChange]]:
     """Whether claimed scores equal those of the examples that were computed again."""
-    if _differ(claimed, recomputed, "metric_key"):
+    if differ(claimed, recomputed, "metric_key"):
         return "not comparable", "the metric changed between the claim and the recomputation.", []
     for key, what in (("data_key", "data"), ("model_key", "weights"), ("protocol_key", "rules")):
-        if _differ(claimed, recomputed, key):
+        if differ(claimed, recomputed, key):
             return "not comparable", f"it was computed with other {what}.", []
     both = recomputed.merge(claimed, "left", ["seed", "match"], suffixes=("", "_old"))
     if len(absent := both[both["example_id_old"].isna()]):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from xbench.errors import UsageError, unknown
-from xbench.leaderboard.check.comparison import Judgement, compare, compare_claim
+from xbench.leaderboard.check.comparison import Judgement, compare, compare_claim, differ
 from xbench.leaderboard.check.matching import floor_names, matched, read_side, under_successors
 from xbench.leaderboard.check.rules import CheckRules
 from xbench.leaderboard.check.verdict import CheckStatus, Finding, Verdict
@@ -74,7 +74,7 @@ def verify(claimed: Path, recomputed: Path, rules: CheckRules) -> Verdict:
         sample = samples.get(cell)
         if sample is None:
             findings.append(Finding(*cell, "missing", "it is claimed, and was not recomputed."))
-        elif set(rows["sample"].dropna()) != set(sample["sample"].dropna()):
+        elif differ(rows, sample, "sample"):
             notes.append(
                 f"Not verified, as it needs the whole sample: {cell[-1]} of {cell[-2]} on "
                 f"{board_title(*cell[:4])}."
@@ -160,9 +160,8 @@ def _against_floors(
         if explainer:
             rows = rows[rows["explainer"] == explainer]
         else:
-            rows = rows[
-                rows["metric_role"].notna() | ~rows["explainer_role"].isin([FLOOR, CEILING])
-            ]
+            is_bound = rows["explainer_role"].isin([FLOOR, CEILING])
+            rows = rows[rows["metric_role"].notna() | ~is_bound]
         if rows.empty:
             message = "it has a floor, but no scores. Check its spelling."
             yield Finding("", "", "", "", explainer, metric, "missing", message)

@@ -78,18 +78,10 @@ def pooled_scores(scores: pd.DataFrame) -> Iterator[PooledScore]:
             value_of = {name: one.value for name, one in zip(valued, estimates, strict=False)}
             for (condition, explainer), cell in own.groupby(_RUN[:2]):
                 runs = run[cell.index].unique()
-                yield PooledScore(
-                    task,
-                    split,
-                    protocol,
-                    metric,
-                    condition,
-                    explainer or None,
-                    [value_of[name] for name in runs if name in value_of],
-                    int(shared.sum()),
-                    panel.higher_is_better,
-                    first_value(cell["selected_on"]),
-                )
+                names = task, split, protocol, metric, condition, explainer or None
+                values = [value_of[name] for name in runs if name in value_of]
+                tuned = first_value(cell["selected_on"])
+                yield PooledScore(*names, values, int(shared.sum()), panel.higher_is_better, tuned)
 
 
 def pooled_by_layer(scores: pd.DataFrame) -> Iterator[PooledScore]:
@@ -109,12 +101,11 @@ def pooled_by_layer(scores: pd.DataFrame) -> Iterator[PooledScore]:
                 run.groupby("example_id")["curve_y"].agg(_mean_curve).pipe(_mean_curve)
                 for _, run in kept.groupby("model")
             ]
+            names = task, split, protocol, "plausibility_auc", condition, explainer
+            tuned = first_value(cell["selected_on"])
             for layer in range(len(cell["curve_y"].iloc[0])):
                 values = [curve[layer] for curve in curves]
-                names = task, split, protocol, "plausibility_auc", condition, explainer
-                yield PooledScore(
-                    *names, values, len(shared), True, first_value(cell["selected_on"]), layer + 1
-                )
+                yield PooledScore(*names, values, len(shared), True, tuned, layer + 1)
 
 
 def _mean_curve(curves: pd.Series) -> list[float]:
@@ -180,7 +171,7 @@ def _table(title: str, cells: list[tuple[str, PooledScore]]) -> Table:
     notes = [str(AgreementRule("models"))] if is_agreement else []
     if any(score.sd is not None for _, score in cells):
         unit = "pairs of models" if is_agreement else "training seeds"
-        notes.append(f"Mean ± standard deviation over (so many) {unit}.")
+        notes.append(f"Mean ± standard deviation over {unit}, with their number in brackets.")
     if any(score.selected_on for _, score in cells):
         notes.append(f"{TUNED} Training or tuning aimed at this very score.")
     if any(not score.n for _, score in cells):

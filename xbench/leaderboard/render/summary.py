@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from xbench.leaderboard.board import Board
-from xbench.leaderboard.missing import MissingCell, missing_boards, missing_notes
+from xbench.leaderboard.missing import MissingCell
 from xbench.leaderboard.names import CEILING, CONTROL, FLOOR, board_title, in_reading_order
 from xbench.leaderboard.render.tables import (
     ABSENT,
@@ -36,12 +36,15 @@ def all_tables(boards: Sequence[Board], missing: Sequence[MissingCell] = ()) -> 
 
 
 def own_table(board: Board, missing: Sequence[MissingCell]) -> Table:
+    """The board's table, with its recommendation and a note on the cells that it lacks."""
     table = board_table(board, recommendation(board))
-    return replace(table, notes=[*missing_notes(board, missing), *table.notes])
+    lacking = _by_reason(cell for cell in missing if cell.board is board)
+    notes = [f"Left out ({reason}): {what}." for reason, what in lacking.items()]
+    return replace(table, notes=[*notes, *table.notes])
 
 
 def summaries(boards: Sequence[Board], missing: Sequence[MissingCell]) -> list[Table]:
-    return [*across_tasks(boards), *across_protocols(boards), *missing_boards(missing)]
+    return [*across_tasks(boards), *across_protocols(boards), *_missing_boards(missing)]
 
 
 def recommendation(board: Board) -> str | None:
@@ -215,3 +218,35 @@ def _grid(
         for name in names
     ]
     return [Heading("explainer"), *columns], rows
+
+
+def _missing_boards(missing: Iterable[MissingCell]) -> Iterator[Table]:
+    places = defaultdict(list)
+    for cell in missing:
+        if cell.board is None:
+            places[cell.task, cell.model or "default", cell.protocol].append(cell)
+    rows = [
+        [*map(TableEntry, [*place, str(len({cell.explainer for cell in own}))])]
+        for place, own in places.items()
+    ]
+    notes = [
+        f"{task} · {model} · {protocol} ({reason}): {what}."
+        for (task, model, protocol), own in places.items()
+        for reason, what in _by_reason(own).items()
+    ]
+    if rows:
+        headings = [*map(Heading, ["task", "model", "protocol", "explainers"])]
+        yield Table("Left out altogether", headings, rows, notes=notes)
+
+
+def _by_reason(missing: Iterable[MissingCell]) -> dict[str, str]:
+    names: dict[str, dict[tuple[str, ...], list[str]]] = defaultdict(lambda: defaultdict(list))
+    for cell in missing:
+        names[cell.reason.rstrip(".")][cell.metrics].append(cell.explainer)
+    return {
+        reason: "; ".join(
+            (f"{', '.join(metrics)} for " if metrics else "") + ", ".join(explainers)
+            for metrics, explainers in own.items()
+        )
+        for reason, own in names.items()
+    }
