@@ -10,7 +10,7 @@ import pytest
 
 from xbench.errors import UsageError
 from xbench.leaderboard import load_results
-from xbench.runner.suite import load_suite
+from xbench.runner.suites.definition import load_suite
 from xbench.store.plans import read_plans
 
 ROOT = Path(__file__).parents[2] / "leaderboard"

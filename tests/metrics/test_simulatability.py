@@ -10,7 +10,7 @@ from transformers.modeling_outputs import QuestionAnsweringModelOutput
 
 import xbench
 from xbench import UsageError
-from xbench.leaderboard.panel import Panel
+from xbench.leaderboard.statistics.panel import Panel
 from xbench.metrics.case import Undefined
 from xbench.metrics.protocol import load_protocol
 from xbench.metrics.simulatability import agreement, taught_map

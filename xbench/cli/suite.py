@@ -11,9 +11,10 @@ from xbench.cli import arguments
 from xbench.cli.output import show, write
 from xbench.console import note
 from xbench.errors import UsageError
-from xbench.leaderboard import formats, load_results
-from xbench.leaderboard.tables import Entry, Heading, Table, duration
-from xbench.leaderboard.terminal import terminal
+from xbench.leaderboard import load_results
+from xbench.leaderboard.render import formats
+from xbench.leaderboard.render.tables import Heading, Table, TableEntry, duration
+from xbench.leaderboard.render.terminal import terminal
 from xbench.runner.suites.definition import SuiteStep, load_suite
 from xbench.store.plans import write_plan
 
@@ -76,9 +77,11 @@ def _costs(steps: list[SuiteStep]) -> list[dict[str, Any]]:
 
 
 def _cost_table(costs: list[dict[str, Any]]) -> str:
-    def row(name: str, cells: int, pending: int, seconds: float) -> list[Entry]:
+    def row(name: str, cells: int, pending: int, seconds: float) -> list[TableEntry]:
         return [
-            *map(Entry, [name, str(cells), str(pending), duration(seconds) if seconds else "–"])
+            *map(
+                TableEntry, [name, str(cells), str(pending), duration(seconds) if seconds else "–"]
+            )
         ]
 
     columns = ["cells", "pending", "seconds"]
