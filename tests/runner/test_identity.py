@@ -218,10 +218,11 @@ def test_training_onto_its_own_damaged_folder_repairs_it(run, cli, damage):
 def improve(tmp_path, monkeypatch):
     """Gives `ig` a second version with other settings, as a later release might."""
 
-    def improve(**settings):
+    def improve(method=None, **settings):
         preset = catalogue.read_preset("ig")
-        preset |= {"version": 2, "earlier": {1: {"settings": preset["settings"]}}}
-        preset["settings"] = preset["settings"] | settings
+        preset |= {"version": 2, "earlier": {1: {k: preset[k] for k in ("method", "settings")}}}
+        preset["settings"] = {} if method else preset["settings"] | settings
+        preset["method"] = method or preset["method"]
         (tmp_path / "ig.yaml").write_text(json.dumps(preset))
         entries = catalogue.entries
         changed = {"explainers": {"ig": tmp_path / "ig.yaml"}}
@@ -246,15 +247,17 @@ def test_an_earlier_version_of_a_preset_keeps_its_keys_and_its_results(run, cli,
         resolve("ig@3")
 
 
-@pytest.mark.parametrize(("baseline", "status"), [("pad", 0), ("warm", 1)])
+@pytest.mark.parametrize(
+    ("method", "status"), [(None, 0), ("xbench.explainers.controls:random", 1)]
+)
 def test_the_gate_compares_two_versions_of_a_preset_by_its_paired_test(
-    cli, keyword_model, improve, baseline, status
+    cli, keyword_model, improve, method, status
 ):
     def run(out):
         xbench.run("ig", tiny.planted(60), metric="comp", out=out, **keyword_model)
 
     run("baseline")
-    improve(steps=4, baseline=baseline)  # From "warm", that word itself gets no credit.
+    improve(method, steps=4)
     run("results")
     outcome, _, notes = cli("check", "results", "--baseline", "baseline")
     assert outcome == status and "version" in notes and "paired test" in notes
