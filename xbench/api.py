@@ -45,6 +45,12 @@ def run(
     scheduler: str | None = None,
     shard: str | None = None,
     encoding: str | None = None,
+    head: str | None = None,
+    special_tokens: str = "auto",
+    allow_pickle: bool = False,
+    plant: str | None = None,
+    plant_seed: int = 0,
+    budget: str | float | None = None,
 ) -> Results:
     """Explain a task's examples, score the explanations, store both, and return the table.
 
@@ -76,6 +82,14 @@ def run(
         scheduler: The address of a running Dask scheduler, whose workers are used.
         shard: Such as "1/4", to do only the first of four parts.
         encoding: That of your data files, where it cannot be told from their bytes.
+        head: "classifier", "multi-label", "regression" or "token". By default, the config's.
+        special_tokens: Whether a special token that is spelt out in a text is read as "text" or as
+            a "token". With "auto", only markers that were added to the tokenizer are tokens.
+        allow_pickle: Whether to load weights that are not safetensors. Only for files you trust.
+        plant: "token", "context" or "pair", to explain a copy of the model in which that shortcut
+            decides, so that the right explanation is known.
+        plant_seed: The seed of that copy's training.
+        budget: A time such as "10m", or seconds. Examples are added until it is spent.
 
     Returns:
         The scores that were asked for. Printed, they are a table.
@@ -112,6 +126,12 @@ def run(
         workers=workers,
         scheduler=scheduler,
         shard=shard,
+        head=head,
+        special_tokens=special_tokens,
+        allow_pickle=allow_pickle,
+        plant=plant,
+        plant_seed=plant_seed,
+        budget=budget,
         encoding=encoding,
     )
     if not _listed(task):

@@ -30,6 +30,17 @@ def add_model(parser: argparse.ArgumentParser, dtype: bool = True) -> None:
         help="cut inputs to N tokens (default: the most it takes)",
     )
     add("--device", help="cpu, cuda, mps, ... (default: an accelerator if there is one)")
+    add(
+        "--head",
+        help="classifier, multi-label, regression or token (default: what the model's config says)",
+    )
+    add(
+        "--special-tokens",
+        metavar="HOW",
+        help="how a special token that is spelt out in a text is read: as text, as a token, or "
+        "auto (default), which keeps only the markers that were added to the tokenizer",
+    )
+    add("--allow-pickle", action="store_true", help="load weights that are not safetensors")
     if dtype:
         add("--dtype", default="float32", help="float32 (default), float64 or bfloat16")
         add(

@@ -37,6 +37,9 @@ class Options:
     device: str | None = None
     dtype: str = "float32"
     prefix_cache: bool = True
+    head: str | None = None
+    special_tokens: str = "auto"
+    allow_pickle: bool = False
     split: str | None = None
     limit: int | None = None
     data_dir: Path | None = None
@@ -53,6 +56,9 @@ class Options:
     workers: int | None = None
     scheduler: str | None = None
     shard: str | None = None
+    plant: str | None = None
+    plant_seed: int = 0
+    budget: str | float | None = None
 
     def __post_init__(self) -> None:
         if self.limit is not None and (not isinstance(self.limit, int) or self.limit < 1):

@@ -34,6 +34,7 @@ class Query:
     text_pair: str | None = None
     target: str | int | None = None
     foil: str | None = None
+    position: int | None = None  # For a token classifier: the word, counted from 0.
 
 
 class Target:
