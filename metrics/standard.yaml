@@ -111,11 +111,17 @@ simulatability:
   beta: 1.0            # the weight of the explanation's loss
   top: 0.1             # the explanation is taught as equal weight on this share of the tokens
 
-# What changes for tasks of the kinds next-token and span: any of the settings above. Whatever is
-# set, only eligible tokens of such tasks are ranked and removed, and a context's are replaced.
+# What changes for tasks of another kind than classifier: any of the settings above. Whatever is
+# set, only eligible tokens are ranked and removed for the kinds prompted, next-token, span and
+# token, and for the last two they are replaced.
 kinds:
   next-token:
     metrics: [mrr, comprehensiveness, sufficiency, aopc_comprehensiveness, aopc_sufficiency,
               log_odds, perplexity]
     # The evidence is for the target, which is explained even if the model prefers the foil.
     plausibility: {examples: all}
+  # A change in either direction counts, so a token that lowers the output matters as much.
+  regression:
+    ranking: {sign: absolute}
+    naopc: {ranking: {sign: absolute}}
+    plausibility: {ranking: {sign: absolute}}

@@ -20,6 +20,8 @@ class Kind:
         singular: What they call one, as in "a classifier".
         target: Its subclass of `Target`, or where that is, as `module:class`.
         task: The kind of task that it serves.
+        takes_plain_labels: Whether it also serves a task with one label for each text.
+        difference: What sets it apart, to end a sentence that refuses it an explainer or a metric.
         has_fixed_tokens: Whether an input holds more than the example's text and the usual special
             tokens, such as a prompt or a question. Those tokens are never ranked or removed.
         allows_deletion: False if tokens must be replaced, because the target names positions.
@@ -30,6 +32,8 @@ class Kind:
     singular: str
     target: str | type
     task: str = "classifier"
+    takes_plain_labels: bool = False
+    difference: str = ""
     has_fixed_tokens: bool = False
     allows_deletion: bool = True
     gold: Literal["explained", "ignored", "refused"] = "explained"
@@ -67,6 +71,32 @@ KINDS = {
         allows_deletion=False,
         gold="refused",
     ),
+    "multi-label": Kind(
+        "multi-label classifiers",
+        "a multi-label classifier",
+        "xbench.models.targets.multi_label:MultiLabel",
+        task="multi-label",
+        takes_plain_labels=True,
+        difference=", whose labels do not compete in one softmax",
+    ),
+    "regression": Kind(
+        "regressions",
+        "a regression",
+        "xbench.models.targets.regression:Regression",
+        task="regression",
+        takes_plain_labels=True,
+        difference=", which have no classes and no probabilities",
+        gold="ignored",
+    ),
+    "token": Kind(
+        "token classifiers",
+        "a token classifier",
+        "xbench.models.targets.tagged_word:TaggedWord",
+        task="token",
+        difference=", which are read at one word that must stay in its place",
+        has_fixed_tokens=True,
+        allows_deletion=False,
+    ),
 }
 
 
@@ -74,4 +104,6 @@ def only_for(kinds: Sequence[str] | None, kind: str) -> str | None:
     """Why something made for `kinds` does not serve `kind`, if it does not. None is all kinds."""
     if kinds is None or kind in kinds:
         return None
-    return f"it is for {' and '.join(KINDS[one].plural for one in kinds)}, not {KINDS[kind].plural}"
+    *others, last = (KINDS[one].plural for one in kinds)
+    served = f"{', '.join(others)} and {last}" if others else last
+    return f"it is for {served}, not {KINDS[kind].plural}{KINDS[kind].difference}"

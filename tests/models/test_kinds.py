@@ -134,7 +134,7 @@ def test_a_text_loss_is_that_of_transformers(family):
 
 def test_a_language_model_that_bends_its_logits_is_refused():
     module = tiny.module("llama", kind="next-token")
-    module.lm_head.register_forward_hook(lambda _module, _inputs, logits: logits.tanh())
+    module.lm_head.register_forward_hook(lambda _module, _inputs, logits: logits.sin())
     with pytest.raises(UsageError, match="linear map of its last state"):
         tiny.wrap(module)
 

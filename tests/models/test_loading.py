@@ -40,7 +40,7 @@ def test_a_loaded_model_is_not_converted_in_place():
 def test_an_untrained_head_is_refused(tmp_path):
     tiny.module("gpt2").transformer.save_pretrained(tmp_path)
     tiny.tokenizer("gpt2").save_pretrained(tmp_path)
-    with pytest.raises(UsageError, match=r"not a trained classifier.*score"):
+    with pytest.raises(UsageError, match=r"not a trained classifier.*GPT2Model"):
         load_model(tmp_path)
 
 

@@ -205,7 +205,7 @@ REFUSALS = [
     ("a.jsonl", '{"text": "a"}\n[1]\n', "object in line 2"),
     ("a.jsonl", '{"text": "a", "text": "b"}', "'text' twice"),
     ("a.jsonl", '{"text": "a"}\n{"text": ["b"]}', "text in line 2"),
-    ("a.jsonl", '{"text": "a", "label": [1, 2]}', "one class per row"),
+    ("a.jsonl", '{"text": "a", "label": [1, 2]}\n{"text": "b", "label": 1}', "one class per row"),
     ("a.jsonl", '{"text": "cut \\ud83d"}', "half of a character"),
     ("a.json", "[" * 100_000, "nested too deeply"),
     ("a.json", '{"train": [{"text": "a"}], "test": [{"text": "b"}]}', "several lists"),

@@ -19,6 +19,10 @@ def module_key(module: torch.nn.Module) -> str:
     for name, tensor in sorted(module.state_dict().items()):
         digest.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
         digest.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
+    for name, tensor in module.named_buffers():
+        # These are not saved with the weights, and casting a loaded model rounds them.
+        if name.endswith("inv_freq") and tensor.element_size() < 4:
+            digest.update(f"{name} {tensor.dtype}".encode())
     config: Any = getattr(module, "config", None)
     entries = config.to_dict().items() if hasattr(config, "to_dict") else ()
     settings = {name: repr(value) for name, value in entries if name not in _INCIDENTAL}

@@ -27,6 +27,9 @@ class Case:
         rationale: Which tokens people marked, [token], or None if nobody did.
         layers: The explainer's scores at each layer, [layer, token], if it has them.
         limits: For NAOPC, the least and greatest AOPC of any ordering, or why they are unknown.
+        scale: For a regression, the deviation of its output on the task, which changes are
+            divided by.
+        rejection: Why the model cannot read the example, if it cannot.
     """
 
     item: Encoded
@@ -36,13 +39,15 @@ class Case:
     rationale: np.ndarray | None = None
     layers: np.ndarray | None = None
     limits: tuple[float, float] | str = "the limits were not computed"
+    scale: float = 1.0
+    rejection: str | None = None
 
     @property
     def flaw(self) -> str | None:
         """Why no explanation of this example can mean anything, if that is so."""
         if self.item.example.foil and len(set(self.item.row.focus)) == 1:
             return "the target and the foil start with the same token"
-        return None
+        return self.rejection
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,8 @@ class Perturbed:
         removed: For each input, the tokens to take out, as a mask or as positions. The protocol
             says whether they are deleted or masked. Tokens that are not eligible always stay.
         score: Gives the number or the `Score`, from the watched probability on the intact input
-            and an array with that on each perturbed one.
+            and an array with that on each perturbed one. For a regression they are 0, and minus
+            each output's distance from the intact one, so that a drop still means a change.
 
     Example:
         >>> def top_token_drop(case, protocol):

@@ -178,6 +178,14 @@ METRICS = {
     "macro_f1": _of_labels(
         "The model's macro-F1.", "task_scores:macro_f1", "counts", kinds=_WITH_CLASSES
     ),
+    "absolute_error": _of_labels(
+        "How far a regression's output is from the label.",
+        "task_scores:absolute_error",
+        "model",
+        higher_is_better=False,
+        kinds=("regression",),
+        always=True,
+    ),
     "probability_gap": _of_labels(
         "The model's probability of the target, less that of the foil.",
         "language:probability_gap",

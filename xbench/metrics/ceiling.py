@@ -8,7 +8,7 @@ import numpy as np
 
 from xbench.metrics.case import Case, Score
 from xbench.metrics.catalogue import METRICS
-from xbench.metrics.erasure import Eraser, aggregate, evaluate, steps, watched_class
+from xbench.metrics.erasure import Eraser, aggregate, evaluate, steps, watched_class, watched_values
 from xbench.metrics.protocol import Protocol
 from xbench.metrics.search import best_ordering
 from xbench.models import Model
@@ -26,9 +26,9 @@ SEARCHABLE = {
 def ceiling(model: Model, case: Case, protocol: Protocol, metric: str) -> Score:
     """The metric's value for the best ranking found. Past the exact search, one may be better."""
     curve_name, keeps = SEARCHABLE[metric]
-    curve, removal, read = getattr(protocol, curve_name), protocol.removal, model.engine.watched
+    curve, removal = getattr(protocol, curve_name), protocol.removal
     if curve_name == "log_odds":
-        removal, read = removal.model_copy(update={"method": "replace"}), model.engine.log_probs
+        removal = removal.model_copy(update={"method": "replace"})
     eraser = Eraser(model, case.item, protocol.ranking, removal)
     n, watched = len(eraser.units), watched_class(model, case, protocol)
 
@@ -40,7 +40,10 @@ def ceiling(model: Model, case: Case, protocol: Protocol, metric: str) -> Score:
 
     def gains(sets: list[np.ndarray]) -> np.ndarray:
         rows = [eraser.only(units) if keeps else eraser.without(units) for units in sets]
-        return (1 if keeps else -1) * read(rows)[:, watched]
+        if curve_name == "log_odds":
+            return -model.engine.log_probs(rows)[:, watched]
+        values = watched_values(model, case, protocol, [eraser.intact, *rows])[1:]
+        return values if keeps else -values
 
     found = best_ordering(n, weights[1:].tolist(), gains, protocol.search).units
     # Scored by the ordinary path, so that the ceiling is a value that a ranking really attains.

@@ -106,6 +106,15 @@ def watched_class(model: Model, case: Case, protocol: Protocol) -> int:
     return case.predicted if predicted else case.item.target
 
 
+def watched_values(model: Model, case: Case, protocol: Protocol, rows: Sequence[Row]) -> np.ndarray:
+    """The value whose drop is measured, [row]. The first row is the intact one.
+
+    A regression can be moved either way, so its value is minus the distance from the intact output.
+    """
+    values = model.engine.watched(rows)[:, watched_class(model, case, protocol)]
+    return -abs(values - values[:1]) / case.scale if model.target.measures_distance else values
+
+
 def evaluate(
     model: Model, requests: Sequence[tuple[PlanFunction, Case]], protocol: Protocol
 ) -> list[Score]:
@@ -115,8 +124,10 @@ def evaluate(
     model.engine.logits([row for plan in plans if isinstance(plan, Plan) for row in plan.rows])
 
     def score(plan: Plan, case: Case) -> Score:
-        read = model.engine.log_probs if plan.log_scale else model.engine.watched
-        values = read(plan.rows)[:, watched_class(model, case, protocol)]
+        if plan.log_scale and plan.rows:
+            values = model.engine.log_probs(plan.rows)[:, watched_class(model, case, protocol)]
+        else:
+            values = watched_values(model, case, protocol, plan.rows)
         if not np.isfinite(values).all():
             raise Undefined("the model's output on a perturbed input is not finite")
         return plan.score(values)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xbench.metrics.case import Case, Score, Undefined
-from xbench.metrics.erasure import Eraser, Plan, watched_class
+from xbench.metrics.erasure import Eraser, Plan, watched_values
 from xbench.metrics.protocol import Protocol
 from xbench.metrics.search import best_ordering
 from xbench.models import Model
@@ -25,11 +25,11 @@ class Limits(NamedTuple):
 def limits(model: Model, case: Case, protocol: Protocol) -> Limits:
     """The least and greatest AOPC of any ordering. They do not depend on the explainer."""
     eraser = _eraser(model, case, protocol)
-    n, watched = len(eraser.units), watched_class(model, case, protocol)
+    n = len(eraser.units)
 
     def drops(sets: list[np.ndarray]) -> np.ndarray:
         rows = [eraser.intact, *map(eraser.without, sets)]
-        p = model.engine.watched(rows)[:, watched]
+        p = watched_values(model, case, protocol, rows)
         return p[0] - p[1:]
 
     upper = best_ordering(n, [1 / n] * n, drops, protocol.search).total

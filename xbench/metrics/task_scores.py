@@ -9,6 +9,8 @@ from sklearn.metrics import f1_score
 
 from xbench.metrics.case import Case, Score, Undefined
 from xbench.metrics.protocol import Protocol
+from xbench.models import Model
+from xbench.models.targets.regression import gold_number
 
 _UNLABELLED = "the example has no label"
 
@@ -19,6 +21,15 @@ def accuracy(case: Case, protocol: Protocol) -> Score:
     if case.flaw:
         raise Undefined(case.flaw)
     return Score(float(case.predicted == case.gold))
+
+
+def absolute_error(model: Model, cases: Sequence[Case]) -> list[Score]:
+    outputs = model.engine.logits([case.item.row for case in cases])[:, 0]
+    golds = [None if case.gold is None else gold_number(case.item.example) for case in cases]
+    return [
+        Score(None, case.flaw or _UNLABELLED) if gold is None else Score(float(abs(output - gold)))
+        for case, gold, output in zip(cases, golds, outputs, strict=True)
+    ]
 
 
 def macro_f1(gold: Sequence[int | None], predicted: Sequence[int], n_classes: int) -> list[Score]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from xbench.errors import UsageError, unknown
 from xbench.tasks.example import Example
+from xbench.tasks.labels import NO_LABEL
 
 _PLACEHOLDER = re.compile(r"label_\d+")
 
@@ -21,12 +22,16 @@ class ClassNames:
 
     @classmethod
     def of(
-        cls, config: Any, labels: Sequence[str] | None, aliases: Mapping[str, str] | None = None
+        cls,
+        config: Any,
+        labels: Sequence[str] | None,
+        aliases: Mapping[str, str] | None = None,
+        fewest: int = 2,
     ) -> ClassNames:
         """From `--labels` if given, otherwise from the checkpoint."""
-        count = max(config.num_labels, 2)
+        count = max(config.num_labels, fewest)
         if labels is None:
-            declared = {} if config.num_labels == 1 else config.id2label
+            declared = {} if config.num_labels < count else config.id2label
             labels = [str(declared.get(index, f"LABEL_{index}")) for index in range(count)]
         names = [name.strip().casefold() for name in labels]
         names = [(aliases or {}).get(name, name) for name in names]
@@ -46,20 +51,23 @@ class ClassNames:
         return int(label) if indexable and int(label) < len(self.names) else None
 
     def gold(self, example: Example) -> int | None:
-        if example.label is None:
+        if example.label is None or example.label in NO_LABEL - set(self.names):
             return None
-        index = self.index(example.label)
-        if index is not None:
+        return self.index_in(example, example.label)
+
+    def index_in(self, example: Example, label: str) -> int:
+        """The index of one of an example's labels."""
+        if (index := self.index(label)) is not None:
             return index
         where = example.origin or f"example {example.id}"
         if all(_PLACEHOLDER.fullmatch(name) for name in self.names):
             raise UsageError(
                 f"The model does not name its {len(self.names)} classes, so the label "
-                f"'{example.label}' ({where}) cannot be matched. Give the names in the model's "
+                f"'{label}' ({where}) cannot be matched. Give the names in the model's "
                 "order, as in --labels negative,positive"
             )
         raise UsageError(
-            f"The label '{example.label}' ({where}) is not one of the model's classes: "
+            f"The label '{label}' ({where}) is not one of the model's classes: "
             f"{', '.join(self.names)}. Correct the label, or rename the classes with --labels."
         )
 

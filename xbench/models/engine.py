@@ -8,6 +8,8 @@ from contextlib import contextmanager, nullcontext
 import numpy as np
 import torch
 
+from xbench.console import note
+from xbench.errors import UsageError, first_line
 from xbench.models.batch import Encoded, Row, by_length
 from xbench.models.kernels import packed_weights
 from xbench.models.memory import is_out_of_memory
@@ -21,6 +23,7 @@ class Engine:
     def __init__(self, network: Network, target: Target) -> None:
         self._network, self._target = network, target
         self._known: dict[tuple[str, bytes], np.ndarray] = {}
+        self._rejected: set[bytes] = set()
 
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
         """[row, class], in float64, since confident models differ from 1 by about 1e-4."""
@@ -54,6 +57,10 @@ class Engine:
             if logits is not None:
                 self._known.setdefault(("logits", item.row.key), logits)
         return [item for item, _ in predicted]
+
+    def rejects(self, row: Row) -> bool:
+        """Whether the model has raised an error on this row alone. Its logits are then NaN."""
+        return row.key in self._rejected
 
     def read(self, rows: Sequence[Row], output: Output, pruned: bool = True) -> list[np.ndarray]:
         """What a method of the target gives for each row. It is remembered by the method's name.
@@ -106,11 +113,29 @@ class Engine:
         for indices in () if shared else by_length([*map(len, rows)], budget):
             group = [rows[index] for index in indices]
             try:
-                with packed_weights():
-                    values = output(network.batch_rows(group))
+                yield group, self._pass(group, output)
             except RuntimeError as error:
                 if len(group) == 1 or not is_out_of_memory(error):
                     raise
                 network.token_budget = len(group) * len(group[0]) // 2
                 return
-            yield group, values.cpu().numpy()
+
+    def _pass(self, rows: Sequence[Row], output: Output) -> np.ndarray:
+        """If the model raises an error on a batch, only the rows that cause it are lost."""
+        try:
+            with packed_weights():
+                return output(self._network.batch_rows(rows)).cpu().numpy()
+        except (RuntimeError, ValueError, IndexError) as error:
+            if (
+                isinstance(error, UsageError)
+                or is_out_of_memory(error)
+                or output.__name__ != "logits"
+            ):
+                raise
+            cause = first_line(error)
+        if half := len(rows) // 2:
+            return np.concatenate([self._pass(part, output) for part in (rows[:half], rows[half:])])
+        if not self._rejected:
+            note(f"{self._network.name} rejects an input, whose scores are undefined: {cause}")
+        self._rejected.add(rows[0].key)
+        return np.full((1, self._target.n_outputs), np.nan, dtype=np.float32)

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-Readout = Literal["first", "last", "mean", "span"]
+Readout = Literal["first", "last", "mean", "span", "focus"]
 
 
 @dataclass(frozen=True)

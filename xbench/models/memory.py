@@ -25,6 +25,6 @@ def token_budget(module: Any) -> int:
     return max(1, min(LARGEST_BUDGET, free // per_token))
 
 
-def is_out_of_memory(error: RuntimeError) -> bool:
+def is_out_of_memory(error: Exception) -> bool:
     """MPS has no error class of its own for it."""
     return isinstance(error, torch.OutOfMemoryError) or "backend out of memory" in str(error)

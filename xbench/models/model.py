@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -49,6 +50,13 @@ class Model(Network):
         self.engine = Engine(self, self.target)
         # A model whose own code cannot be read is never served from the store.
         self._code_key = fingerprint(custom_code(module)) or uuid.uuid4().hex
+
+    def rebind(self) -> None:
+        """After a shallow copy: have a target, an engine and a key of its own."""
+        self.target = copy.copy(self.target)
+        self.target.network = self
+        self.engine = Engine(self, self.target)
+        vars(self).pop("key", None)
 
     @property
     def n_outputs(self) -> int:

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from xbench.errors import UsageError
 from xbench.models.batch import ZERO, Batch, Encoded, Row
 from xbench.models.families import FAMILIES, readout_of
+from xbench.models.feeding import is_sparse, keeping_sparse_attention, through_word_table
 from xbench.models.memory import token_budget
 from xbench.models.patching import replaced_forward
 from xbench.models.tokenising import Tokens
@@ -40,7 +41,9 @@ class Network:
         # `load_model` withdraws these from a model that fails its checks.
         self.takes_embeddings = True
         self.takes_padding = True
-        self._takes_types = "token_type_ids" in tokens.tokenizer.model_input_names and (
+        # False where the forward pass needs ids, so that embeddings must go in through the table.
+        self.takes_embeddings_alone = True
+        self._takes_types = tokens.gives_types and (
             "token_type_ids" in inspect.signature(module.forward).parameters
         )
 
@@ -52,8 +55,8 @@ class Network:
         """Tokenise some examples, cutting each to the model's length limit."""
         inputs = self.tokens.encode(examples)
         for item in inputs:
-            largest = max((item.row.ids.max(initial=0), *item.row.focus))
-            if largest >= self.module.config.get_text_config().vocab_size:
+            named = item.row.focus if item.example.target else ()
+            if max((item.row.ids.max(initial=0), *named)) >= self.tokens.size:
                 raise UsageError(
                     f"The tokenizer gives ids that {self.name} has no embedding for. "
                     "Use the tokenizer that the model was trained with."
@@ -62,15 +65,10 @@ class Network:
 
     def batch(self, inputs: Sequence[Encoded]) -> Batch:
         """Pad encoded examples on the right, and put them on the model's device."""
-        return Batch.of(inputs, self._pad_id, self.device)
+        return Batch.of(inputs, self.tokens.pad_id, self.device)
 
     def batch_rows(self, rows: Sequence[Row]) -> Batch:
-        return Batch.of_rows(rows, self._pad_id, self.device)
-
-    @property
-    def _pad_id(self) -> int:
-        # Any id will do: padding is known from the mask, never from the ids.
-        return self.tokenizer.pad_token_id or 0
+        return Batch.of_rows(rows, self.tokens.pad_id, self.device)
 
     def embed(self, batch: Batch, site: Site = "word") -> Tensor:
         """The input embeddings, [example, token, width].
@@ -91,6 +89,23 @@ class Network:
         """The batch with every eligible token replaced: mask, pad, unk, zero or a token."""
         ids = batch.input_ids.masked_fill(batch.eligible, self.tokens.id_of(token))
         return replace(batch, input_ids=ids)
+
+    def forward(self, batch: Batch, embeds: Tensor | None, **options: Any) -> Any:
+        """One pass of the whole module, from the batch's ids or from word embeddings."""
+        arguments = self.arguments(batch, embeds) | options
+        with ExitStack() as stack:
+            stack.enter_context(keeping_sparse_attention(self.module))
+            if self.takes_embeddings and not self.takes_embeddings_alone:
+                stack.enter_context(through_word_table(self.module, arguments.pop("inputs_embeds")))
+                # The ids give only the layout, where a replaced token must not pass for padding.
+                replaced = (batch.input_ids == ZERO) | (batch.input_ids == self.tokens.pad_id)
+                replaced &= batch.attention_mask.bool()
+                arguments["input_ids"] = batch.input_ids.masked_fill(replaced, self.tokens.plain_id)
+            output = self.module(**arguments)
+        if options.get("output_attentions") and is_sparse(self.module):
+            width = batch.input_ids.shape[1]  # BigBird pads to whole blocks.
+            output.attentions = tuple(layer[..., :width, :width] for layer in output.attentions)
+        return output
 
     def arguments(self, batch: Batch, embeds: Tensor | None) -> dict[str, Any]:
         """The keyword arguments of the module's forward pass."""

@@ -31,8 +31,11 @@ class PromptTokens(Tokens):
     The parts are tokenised apart, so that every instance meets the same prefix.
     """
 
-    def __init__(self, tokenizer: Any, max_length: int, window: int, prompt: Prompt) -> None:
-        super().__init__(tokenizer, max_length)
+    def __init__(self, plain: Tokens, window: int, prompt: Prompt) -> None:
+        tokenizer, max_length = plain.tokenizer, plain.max_length
+        # A user's text must not end the prompt's turn, unless that is asked for.
+        special_tokens = "token" if plain.markers.choice == "token" else "text"
+        super().__init__(tokenizer, max_length, special_tokens)
         self.prompt = prompt
         chat = bool(prompt.chat and tokenizer.chat_template)
         self.prints_date = chat and "strftime_now" in str(tokenizer.chat_template)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
+from itertools import count, filterfalse
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from xbench.console import note
 from xbench.errors import UsageError
 from xbench.identity.hashing import content_key
 from xbench.models.batch import NOWHERE, ZERO, Encoded, Row
+from xbench.models.markers import Markers
 from xbench.tasks.example import Example
 
 # Where a tokenizer lacks a token, the next in its list stands in.
@@ -36,9 +39,16 @@ def window_of(module: Any, tokenizer: Any) -> int:
 
 
 class Tokens:
-    """A Hugging Face tokenizer and the length at which it cuts."""
+    """A Hugging Face tokenizer, the length at which it cuts, and how it reads special tokens."""
 
-    def __init__(self, tokenizer: Any, max_length: int) -> None:
+    # How many ids the model has embeddings for. A tokenizer can have more.
+    size = 2**63
+    # An id that ends a text and that the model's head never reads.
+    unread_id: int | None = None
+    # Whether the texts at hand hold special tokens that are read as such, which enters the key.
+    reads_markers = False
+
+    def __init__(self, tokenizer: Any, max_length: int, special_tokens: str = "auto") -> None:
         if not getattr(tokenizer, "is_fast", False):
             raise UsageError(
                 f"{type(tokenizer).__name__} gives no character offsets, which xbench aligns by. "
@@ -46,6 +56,7 @@ class Tokens:
             )
         self.tokenizer = tokenizer
         self.max_length = max_length
+        self.markers = Markers(tokenizer, special_tokens)
         # Which token stood in for a missing one; stored with the run.
         self.stand_ins: dict[str, str] = {}
 
@@ -60,22 +71,53 @@ class Tokens:
             self.tokenizer.model_input_names,
             self.tokenizer.truncation_side,
             self.max_length,
+            *([self.markers.choice] if self.reads_markers else []),
         )
+
+    @property
+    def gives_types(self) -> bool:
+        return "token_type_ids" in self.tokenizer.model_input_names
+
+    @cached_property
+    def pad_id(self) -> int:
+        """Any id with an embedding will do, since padding is known from the mask."""
+        declared = self.tokenizer.pad_token_id or 0
+        return declared if declared < self.size else 0
+
+    @cached_property
+    def plain_id(self) -> int:
+        """The id of any token that is not special."""
+        return next(filterfalse(set(self.tokenizer.all_special_ids).__contains__, count()))
+
+    def spelt_tokens(self, examples: Iterable[Example]) -> tuple[set[str], set[str]]:
+        """The special tokens that these texts spell out: those read as tokens, and as text."""
+        readings = [self.markers.reading(one.text, one.text_pair) for one in examples]
+        return {t for one in readings for t in one.whole}, {
+            t for one in readings for t in one.split
+        }
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         return [self._encode(example) for example in examples]
 
     def _encode(self, example: Example) -> Encoded:
-        return self.aligned(example, self.max_length)
+        item = self.aligned(example, self.max_length)
+        while len(item) > 1 and item.eligible[-1] and item.row.ids[-1] == self.unread_id:
+            item = item.keeping(np.arange(len(item)) < len(item) - 1)
+        return item
 
     def aligned(self, example: Example, max_length: int | None) -> Encoded:
         """The example as the tokenizer itself lays it out."""
         texts = example.text, example.text_pair
-        options = {"split_special_tokens": True, "return_offsets_mapping": True, "verbose": False}
-        encoding = self.tokenizer(*texts, **options)
+        tokenise = partial(
+            self.markers.reading(*texts).tokenise,
+            *texts,
+            return_offsets_mapping=True,
+            verbose=False,
+        )
+        encoding = tokenise()
         truncated = max_length is not None and len(encoding["input_ids"]) > max_length
         if truncated:
-            encoding = self.tokenizer(*texts, truncation=True, max_length=max_length, **options)
+            encoding = tokenise(truncation=True, max_length=max_length)
         segments = [NOWHERE if part is None else part for part in encoding.sequence_ids()]
         offsets = np.array(encoding["offset_mapping"], dtype=np.int64).reshape(-1, 2)
         for offset, segment in zip(offsets, segments, strict=True):
@@ -104,7 +146,7 @@ class Tokens:
         if token in _STAND_INS:
             return self._special_id(token)
         token_id = self.tokenizer.backend_tokenizer.token_to_id(token)
-        if token_id is None:
+        if token_id is None or token_id >= self.size:
             raise UsageError(
                 f"'{token}' is not a token of this model. Use mask, pad, unk, zero or one token "
                 "spelt as in the vocabulary."
@@ -114,7 +156,7 @@ class Tokens:
     def _special_id(self, role: str) -> int:
         for candidate in _STAND_INS[role]:
             token = self.tokenizer.special_tokens_map.get(f"{candidate}_token")
-            if token is None:
+            if token is None or self.tokenizer.convert_tokens_to_ids(str(token)) >= self.size:
                 continue
             if candidate != role and role not in self.stand_ins:
                 self.stand_ins[role] = str(token)

@@ -20,6 +20,7 @@ from xbench.tasks import Example, Task
 
 # A chunk becomes one shard, which is the most that a kill can lose.
 CHUNK_TOKENS = 2048
+SCALE_EXAMPLES = 200
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Experiment:
     # Where an explainer derived the model from another: what that added to the model's name.
     model_change: str | None
     notes: Sequence[str]
+    # The same examples whatever the sample, so that neither `--limit` nor a fit moves the scale.
+    scale_sample: Sequence[Example] = ()
 
     @property
     def names(self) -> dict[str, str]:
@@ -61,6 +64,20 @@ class Experiment:
     @cached_property
     def sample_key(self) -> str:
         return keys.sample(list(self.lengths))
+
+    @cached_property
+    def scale(self) -> float:
+        """What changes of the output are divided by. It runs the model, so it needs a session."""
+        if not self.target.measures_distance:
+            return 1.0
+        inputs = self.model.encode(self.scale_sample)
+        outputs = self.model.engine.watched([item.row for item in inputs if item.eligible.any()])
+        if not (deviation := float(np.nanstd(outputs[:, 0]))) > 0:
+            raise UsageError(
+                f"A regression's changes are measured against the deviation of its outputs, and "
+                f"those on '{self.task.name}' are all the same. Give it several different texts."
+            )
+        return deviation
 
     def chunks(self, examples: Sequence[Example] | None = None) -> Iterator[list[Example]]:
         """The same on every run, so that a resumed run builds the batches that a whole one does."""
@@ -94,6 +111,7 @@ def build_experiment(
     neither of them moves its key.
     """
     protocol = for_task(protocol.for_kind(model.kind), model, task.name, task.examples)
+    scale_sample = task.sample(SCALE_EXAMPLES) if model.target.measures_distance else ()
     task, overrides = _overridden(evaluated or task, overrides), overrides or Overrides()
     target = model.target.with_labels(options.labels, task.label_aliases)
     # Of the whole split, so that a wrong label is found whatever the sample.
@@ -105,7 +123,17 @@ def build_experiment(
     sample = [example for example in sample if example.id in lengths]
     notes = [*task.notes, *notes]
     return Experiment(
-        task, sample, model, target, protocol, gold, lengths, overrides, model_change, notes
+        task,
+        sample,
+        model,
+        target,
+        protocol,
+        gold,
+        lengths,
+        overrides,
+        model_change,
+        notes,
+        scale_sample,
     )
 
 
@@ -141,14 +169,17 @@ def _measure(
     lengths, truncated, lost, notes = {}, 0, 0, []
     for example in sample:
         (item,) = model.encode([example])
-        if item.eligible.any():
+        if item.eligible.any() and (example.entity is None or item.row.focus):
             lengths[example.id] = len(item)
             truncated += item.truncated
             lost += item.truncated and _loses_rationale(item)
     if not lengths:
         raise UsageError(f"No text of '{task.name}' has a token. Check the text column.")
     if skipped := len(sample) - len(lengths):
-        notes.append(f"Skipped {skipped:,} of {len(sample):,} examples whose text has no token.")
+        notes.append(
+            f"Skipped {skipped:,} of {len(sample):,} examples whose text has no token"
+            + (", or whose entity is cut off." if task.kind == "token" else ".")
+        )
     if truncated:
         notes.append(
             f"Truncated {truncated:,} of {len(lengths):,} examples to "

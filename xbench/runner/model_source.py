@@ -46,7 +46,10 @@ class ModelSource:
         options = self._options
         known_as = os.fspath(source) if isinstance(source, str | os.PathLike) else id(source)
         if known_as not in self.loaded:
-            model = self._load(source, None if with_own_tokenizer else options.tokenizer)
+            tokenizer, head = (
+                (None, None) if with_own_tokenizer else (options.tokenizer, options.head)
+            )
+            model = self._load(source, tokenizer, head)
             # A model in the cache has a name that says more than its folder's.
             model.name = record_of(model.module).get("name") or model.name
             self.loaded[known_as] = model
@@ -134,7 +137,7 @@ class ModelSource:
                 self.pending[known_as] = PendingModel(known_as[0], trainer, announcement, stand_in)
         return self._trained.get(known_as) or self.pending[known_as].stand_in
 
-    def _load(self, source: Any, tokenizer: Any) -> Model:
+    def _load(self, source: Any, tokenizer: Any, head: str | None = None) -> Model:
         options = self._options
         return load_model(
             source,
@@ -142,4 +145,7 @@ class ModelSource:
             device=options.device,
             dtype=options.dtype,
             max_length=options.max_length,
+            head=head,
+            special_tokens=options.special_tokens,
+            allow_pickle=options.allow_pickle,
         )

@@ -33,15 +33,26 @@ def cases_of(
 
 def _case(experiment: Experiment, item: Encoded, row: Record) -> Case:
     one, target = item.example.id, experiment.target
-    predicted, gold = target.predicted(item.example, row["prediction"]), experiment.gold[one]
+    if row["prediction"] is None:
+        return Case(item, np.zeros(len(item)), 0, rejection="the model rejects this input")
+    predicted = target.predicted(item.example, row["prediction"])
+    gold = target.nearest_gold(item.example, predicted)
     usual = gold if experiment.protocol.target == "gold" else predicted
     explained = experiment.overrides.targets.get(one, usual) if target.has_choice else 0
     item = replace(item.focused(row["focus"] or ()), target=explained or 0)
-    return Case(item, np.zeros(len(item)), predicted, gold, _rationale(experiment, item))
+    return Case(
+        item,
+        np.zeros(len(item)),
+        predicted,
+        gold,
+        _rationale(experiment, item),
+        scale=experiment.scale,
+    )
 
 
 def _row(experiment: Experiment, item: Encoded, logits: np.ndarray) -> Record:
-    if not np.isfinite(experiment.target.shown_logits(item, logits)).all():
+    rejected = experiment.model.engine.rejects(item.row)
+    if not rejected and not np.isfinite(experiment.target.shown_logits(item, logits)).all():
         raise UsageError(
             f"The model's output on example {item.example.id} is not finite. "
             "Check its weights, or try --dtype float32."
@@ -56,7 +67,7 @@ def _row(experiment: Experiment, item: Encoded, logits: np.ndarray) -> Record:
         "ends": item.offsets[:, 1].tolist(),
         "rationale": _rationale(experiment, item),
         "label": experiment.target.label(item.example),
-        "prediction": experiment.target.prediction(item, logits),
+        "prediction": None if rejected else experiment.target.prediction(item, logits),
         "truncated": item.truncated,
         "focus": item.row.focus or None,
     }

@@ -29,6 +29,7 @@ def train(
     # Data in one piece are all for training. A run warns if they are evaluated later.
     whole = task.fit is None or task.fit.train == task.split
     data = fitting_data(NOTHING_EVALUATED, task) if whole else fitting_data(task)
-    chosen = {name: getattr(options, name) for name in ("labels", "device", "max_length", "force")}
+    passed_on = "labels", "device", "max_length", "force", "head", "special_tokens", "allow_pickle"
+    chosen = {name: getattr(options, name) for name in passed_on}
     recipe = load_recipe(kind, preset, changes, source)
     return Trainer(recipe, task, data, source, seed, **chosen).save(save)

@@ -84,6 +84,8 @@ class TaskDefinition(_TaskSection):
     model: str | None = None
     recipe: DefaultModelTraining | None = None
     rationales: bool = False
+    # For labels that do not show it themselves, as lists of classes and words' tags do.
+    head: Literal["multi-label", "regression"] | None = None
     # In the order of the data's class indices.
     labels: tuple[Label, ...] = ()
     label_aliases: dict[Label, Label] = Field(default_factory=dict)

@@ -29,7 +29,8 @@ class Example:
     text: str
     # A second text, such as a hypothesis or the context of a question.
     text_pair: str | None = None
-    # A case-folded class name, or a class index in digits; None when unlabelled.
+    # A case-folded class name, or a class index in digits; None when unlabelled. Several
+    # classes stand between bars, as in "anger | joy". For a regression it is the number.
     label: str | None = None
     # The passages that justify the label: None if not annotated, and () if nothing was marked.
     rationale: tuple[Span, ...] | None = None
@@ -42,3 +43,5 @@ class Example:
     foil: str | None = None
     # For a question, whose context is the text pair: every accepted answer.
     answers: tuple[str, ...] = ()
+    # For a token classifier: the words whose first tag is explained.
+    entity: Span | None = None

@@ -2,83 +2,32 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 from xbench.errors import UsageError
 from xbench.identity.hashing import content_key
 from xbench.tasks.answers import parse_answers
+from xbench.tasks.entities import entity_examples, tagged_columns
 from xbench.tasks.example import Example, Span
+from xbench.tasks.labels import NO_LABEL, NO_WORD, UNLABELLED, LabelScheme, label_lists
 from xbench.tasks.rationales import parse_evidence, parse_rationale
 from xbench.tasks.table import (
     Columns,
     RawRow,
     RawTable,
-    as_text,
+    cell_text,
     counted,
     fold,
-    half_character,
     is_blank,
     label_name,
     missing_column,
-    shorten,
     tidy_id,
     tidy_start,
     tidy_text,
 )
 from xbench.tasks.task import Task, check_unique_ids, examples_key
-
-MAX_TEXT_CHARACTERS = 1_000_000
-# How published sets mark a row that has no agreed label.
-UNLABELLED = "-1"
-# Marks of a missing value that, unlike "None" or "-", cannot be a next word or a class.
-_NO_WORD = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN")
-_NO_LABEL = {"null", *map(label_name, _NO_WORD)}
-
-
-@dataclass(frozen=True)
-class LabelScheme:
-    """How label cells become classes. By default, each cell names its own class."""
-
-    names: tuple[str, ...] = ()
-    # Other spellings in the data, each with the class that it stands for.
-    renamed: Mapping[str, str] = field(default_factory=dict)
-    # Whether the order of `names` says what a class index means.
-    ordered: bool = True
-    # The data's own names for their class indices, which take precedence over that order.
-    declared: tuple[str, ...] = ()
-
-    @cached_property
-    def by_index(self) -> bool:
-        """Whether a number is a class index. It is not if classes have numbers as names."""
-        known = (*self.names, *self.renamed)
-        has_numbers = any(re.fullmatch(r"-?\d+([.,]\d+)?", name) for name in known)
-        return self.ordered and not self.declared and not has_numbers
-
-    def of(self, row: RawRow, column: str | None) -> str | None:
-        origin, cells = row
-        cell = cells.get(column) if column else None
-        if is_blank(cell):
-            return None
-        if isinstance(cell, list | dict):
-            raise UsageError(f"The label in {origin} is {shorten(cell)}. Give one class per row.")
-        label = label_name(_text(cell, "label", origin))
-        if isinstance(cell, int) and 0 <= cell < len(self.declared):
-            label = self.declared[cell]
-        label = self.renamed.get(label, label)
-        if label in _NO_LABEL and label not in self.names:
-            return None
-        if not self.names or label in self.names or label == UNLABELLED:
-            return label
-        if self.by_index and label.isdecimal() and len(label) < 10 and int(label) < len(self.names):
-            return self.names[int(label)]
-        raise UsageError(
-            f"Unknown label '{shorten(label)}' in {origin}. The classes are: "
-            f"{', '.join(self.names)}. Correct the row, or map the label under 'label_map'."
-        )
 
 
 def task_from_table(
@@ -92,13 +41,18 @@ def task_from_table(
     """Make an example of each row. `verbatim` keeps the texts as they are, without tidying."""
     if not table.rows:
         raise UsageError(f"{table.name} has no rows of data. Add at least one text.")
+    if not columns.label and (tagged := tagged_columns(table)):
+        return _entity_task(name, split, table, columns, _scheme(classes, table, tagged[1]), tagged)
     kind, columns = _kind_and_columns(table, columns)
-    declared = tuple(map(label_name, table.classes.get(columns.label or "", ())))
-    classes = classes or LabelScheme()
-    classes = replace(classes, names=classes.names or declared, declared=declared)
+    classes = _scheme(classes, table, columns.label)
     notes = [*table.notes, *(_unused_label_column(table, columns) if kind == "classifier" else ())]
 
-    labelled = [(row, classes.of(row, columns.label)) for row in table.rows]
+    cells = [own.get(columns.label or "") for _, own in table.rows]
+    if lists := label_lists(cells):
+        kind, rows = "multi-label", zip(table.rows, lists, strict=True)
+        labelled = [(r, None if own is None else classes.of_list(own, r[0])) for r, own in rows]
+    else:
+        labelled = [(r, classes.of_cell(c, r[0])) for r, c in zip(table.rows, cells, strict=True)]
     # Where no classes are declared, -1 may well be the user's name for "negative".
     if classes.names and UNLABELLED not in classes.names:
         kept = [(row, label) for row, label in labelled if label != UNLABELLED]
@@ -110,9 +64,8 @@ def task_from_table(
 
     examples, empty = [], []
     for number, (row, label) in enumerate(labelled):
-        origin, cells = row
-        if is_blank(cells.get(columns.text_name)):
-            empty.append(origin)
+        if is_blank(row[1].get(columns.text_name)):
+            empty.append(row[0])
         else:
             example = _example(row, columns, number, label)
             examples.append(example if verbatim else _tidied(example))
@@ -126,6 +79,11 @@ def task_from_table(
     if 0 < (bare := sum(e.label is None for e in examples)) < len(examples):
         first = next(e.origin for e in examples if e.label is None)
         notes.append(f"Kept {counted(bare, 'text')} without a label, first in {first}.")
+    if unsure := [e for e in examples if e.label in NO_LABEL and not classes.names]:
+        notes.append(
+            f"The label '{unsure[0].label}' of {counted(len(unsure), 'text')}, first in "
+            f"{unsure[0].origin}, counts as missing unless the model has a class of that name."
+        )
     check_unique_ids(examples)
     if columns.text_pair:
         examples = _grouped(examples, by_context=kind == "span")
@@ -137,6 +95,35 @@ def task_from_table(
         )
     key = examples_key(examples)
     return Task(name, split, tuple(examples), key, classes.names, notes=tuple(notes), kind=kind)
+
+
+def _scheme(given: LabelScheme | None, table: RawTable, column: str | None) -> LabelScheme:
+    declared = tuple(map(label_name, table.classes.get(column or "", ())))
+    given = given or LabelScheme()
+    return replace(given, names=given.names or declared, declared=declared)
+
+
+def _entity_task(
+    name: str,
+    split: str,
+    table: RawTable,
+    columns: Columns,
+    classes: LabelScheme,
+    tagged: tuple[str, str],
+) -> Task:
+    has_text = columns.text or "text" in map(fold, table.header)
+    found = table.find(columns if has_text else replace(columns, text=tagged[0]))
+    examples: list[Example] = []
+    for number, (origin, cells) in enumerate(table.rows):
+        sentence = _id(cells.get(found.id), origin) if found.id else str(number)
+        text = cells.get(found.text_name) if has_text else None
+        words, tags = (cells.get(column) for column in tagged)
+        examples += entity_examples(origin, sentence, text, words, tags, classes)
+    if not examples:
+        raise UsageError(f"No word of {table.name} has another tag than O. Add some entities.")
+    check_unique_ids(examples)
+    key = examples_key(examples)
+    return Task(name, split, tuple(examples), key, classes.names, notes=table.notes, kind="token")
 
 
 def _kind_and_columns(table: RawTable, named: Columns) -> tuple[str, Columns]:
@@ -152,15 +139,19 @@ def _kind_and_columns(table: RawTable, named: Columns) -> tuple[str, Columns]:
         if not found.text_pair:
             raise missing_column(table.name, "text_pair", "text_pair", table.header)
         return "span", replace(plain, label=None, answers=found.answers)
+    several = next((column for column in table.header if fold(column) == "labels"), "")
+    if named.label is None and not found.label:
+        listed = label_lists([cells.get(several) for _, cells in table.rows])
+        plain = replace(plain, label=several if listed else None)
     return "classifier", plain
 
 
 def _example(row: RawRow, columns: Columns, number: int, label: str | None) -> Example:
     origin, cells = row
-    text = _text(cells[columns.text_name], "text", origin)
+    text = cell_text(cells[columns.text_name], "text", origin)
     pair = None
     if columns.text_pair and not is_blank(cells.get(columns.text_pair)):
-        pair = _text(cells[columns.text_pair], "text pair", origin)
+        pair = cell_text(cells[columns.text_pair], "text pair", origin)
     rationale = None
     if columns.rationale:
         rationale = parse_rationale(cells.get(columns.rationale), text, pair, origin)
@@ -177,7 +168,7 @@ def _example(row: RawRow, columns: Columns, number: int, label: str | None) -> E
 def _with_contrast(example: Example, cells: Mapping[str, Any], columns: Columns) -> Example:
     def word(column: str | None, role: str) -> str | None:
         cell = cells.get(column or "")
-        return None if is_blank(cell) else tidy_text(_text(cell, role, example.origin))
+        return None if is_blank(cell) else tidy_text(cell_text(cell, role, example.origin))
 
     target = word(columns.target, "target")
     if target is None:
@@ -186,29 +177,13 @@ def _with_contrast(example: Example, cells: Mapping[str, Any], columns: Columns)
         evidence = parse_evidence(cells.get(columns.evidence), example.text)
         example = replace(example, rationale=evidence)
     foil = word(columns.foil, "foil")
-    return replace(example, target=target, foil=None if foil in _NO_WORD else foil)
-
-
-def _text(cell: Any, role: str, origin: str) -> str:
-    if isinstance(cell, list | dict | bytes):
-        raise UsageError(f"The {role} in {origin} is {shorten(cell)}. Give it as one string.")
-    text = as_text(cell) if role in ("id", "target", "foil") else str(cell)
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise UsageError(
-            f"The {role} in {origin} is over the limit of {MAX_TEXT_CHARACTERS:,} characters. "
-            "Shorten it: a model reads only its beginning."
-        )
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise half_character(f"The {role} in {origin}", text[error.start]) from error
-    return text
+    return replace(example, target=target, foil=None if foil in NO_WORD else foil)
 
 
 def _id(cell: Any, origin: str) -> str:
     if is_blank(cell):
         raise UsageError(f"The id in {origin} is empty. Give every row an id, or none of them.")
-    return tidy_id(_text(cell, "id", origin))
+    return tidy_id(cell_text(cell, "id", origin))
 
 
 def _tidied(example: Example) -> Example:

@@ -12,6 +12,9 @@ from typing import Any
 from xbench.errors import UsageError
 
 MAX_ROWS = 1_000_000
+MAX_TEXT_CHARACTERS = 1_000_000
+# Columns that have no role of their own, and are used if they hold lists.
+LIST_COLUMNS = ("labels", "tokens", "ner_tags", "tags")
 
 # Where a row is, such as "line 3 of reviews.jsonl", and its cells by column.
 RawRow = tuple[str, dict[str, Any]]
@@ -128,6 +131,22 @@ def is_blank(cell: Any) -> bool:
 def as_text(cell: Any) -> str:
     """A cell as text, without the `.0` that spreadsheets and DataFrames add to whole numbers."""
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def cell_text(cell: Any, role: str, origin: str) -> str:
+    if isinstance(cell, list | dict | bytes):
+        raise UsageError(f"The {role} in {origin} is {shorten(cell)}. Give it as one string.")
+    text = as_text(cell) if role in ("id", "target", "foil") else str(cell)
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise UsageError(
+            f"The {role} in {origin} is over the limit of {MAX_TEXT_CHARACTERS:,} characters. "
+            "Shorten it: a model reads only its beginning."
+        )
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise half_character(f"The {role} in {origin}", text[error.start]) from error
+    return text
 
 
 def tidy_text(text: str) -> str:

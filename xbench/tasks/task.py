@@ -66,7 +66,8 @@ def examples_key(examples: Iterable[Example]) -> str:
 
     def content(e: Example) -> tuple[object, ...]:
         of_other_kinds = (e.target, e.foil, e.answers) if e.target or e.answers else ()
-        return e.id, e.text, e.text_pair, e.label, e.rationale, *of_other_kinds
+        entity = [e.entity] if e.entity else []
+        return e.id, e.text, e.text_pair, e.label, e.rationale, *of_other_kinds, *entity
 
     return content_key([*map(content, examples)])
 

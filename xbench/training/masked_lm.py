@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from xbench.console import note
 from xbench.models import Batch, Encoded, Model, bcos
-from xbench.models.loading import SAFELY, reading
+from xbench.models.files import read_weights
 from xbench.training.finetune import batches
 from xbench.training.loop import Check, seeded
 
@@ -23,13 +23,10 @@ _MASKED_SHARE = 0.15
 def with_masked_lm_head(model: Model, pretrained: bool) -> Any:
     """A B-cos masked language model that shares its encoder with the B-cos classifier."""
     auto, source = transformers.AutoModelForMaskedLM, model.module.config.name_or_path
-    with reading(source):
-        module, report = auto.from_pretrained(
-            source, dtype="float32", **SAFELY, output_loading_info=True
-        )
+    module, missing = read_weights(auto, source, dtype="float32")
     if not pretrained:
         module = auto.from_config(module.config)
-    elif report["missing_keys"]:
+    elif missing:
         note(f"{source} has no masked-LM head, so that stage starts with a new one.")
     settings = model.module.config.bcos
     bcos.convert(module, settings["b"], settings["bias"])

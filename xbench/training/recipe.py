@@ -57,6 +57,8 @@ class Recipe(Settings):
     needs_labels: ClassVar[bool] = True
     # Whether it trains a causal language model, and not a classifier.
     models_language: ClassVar[bool] = False
+    # The kinds of head that it can train.
+    trains: ClassVar[tuple[str, ...]] = ("classifier",)
 
     rows: Count
     selection_rows: Count

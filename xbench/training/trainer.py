@@ -17,11 +17,15 @@ from xbench.errors import RunError, UsageError, first_line
 from xbench.identity import keys
 from xbench.identity.cache import Cache, cache_path
 from xbench.identity.weights import module_key
+from xbench.kinds import KINDS
 from xbench.models import Model, bcos, load_model
 from xbench.models.classes import ClassNames
-from xbench.models.loading import reading
+from xbench.models.files import reading
+from xbench.models.heads import HEADS, check_head
+from xbench.models.loading import for_examples
 from xbench.models.machine import hardware, packages
 from xbench.tasks import Example, FitData, Task, examples_key, task_from_examples
+from xbench.tasks.labels import NO_LABEL, split_labels
 from xbench.training import record
 from xbench.training.recipe import Trained, TrainingJob
 from xbench.training.recipes import ChosenRecipe
@@ -46,13 +50,22 @@ class Trainer:
         device: str | None = None,
         max_length: int | None = None,
         force: bool = False,
+        head: str | None = None,
+        special_tokens: str = "auto",
+        allow_pickle: bool = False,
     ) -> None:
         self._chosen, self._task, self._data, self._force = chosen, task, data, force
-        self._labels, self._loading = labels, {"device": device, "max_length": max_length}
+        self._labels = labels
+        self._loading: dict[str, Any] = {"device": device, "max_length": max_length}
+        self._loading |= {"special_tokens": special_tokens, "allow_pickle": allow_pickle}
+        self._head = _head_to_train(chosen, task, head)
         self._source = source if isinstance(source, str) else source.name
         train, selection = self._usable(data.train), self._usable(data.selection)
         model, has_trained_head = self._start(source, train + selection, seed)
-        class_of = {} if chosen.recipe.models_language else self._class_of(model, train + selection)
+        if model.tokens.spelt_tokens(train + selection)[0]:
+            model = for_examples(model, train + selection)
+        has_classes = not chosen.recipe.models_language and model.kind == "classifier"
+        class_of = self._class_of(model, train + selection) if has_classes else {}
         self._earlier = (
             record.read_record(source)
             if isinstance(source, str)
@@ -69,7 +82,7 @@ class Trainer:
         self, source: str | Model, examples: Sequence[Example], seed: int
     ) -> tuple[Model, bool]:
         """A model of this run's own, and whether its head is trained."""
-        loading: dict[str, Any] = self._loading
+        loading = self._loading
         if isinstance(source, Model):
             if source.n_outputs == 1:
                 raise UsageError(
@@ -80,15 +93,21 @@ class Trainer:
             names = ClassNames.of(module.config, self._labels).names
             module.config.id2label = dict(enumerate(names))
             module.config.label2id = {name: index for index, name in enumerate(names)}
-            return load_model(module, source.tokenizer, max_length=length), True
+            head = source.kind if source.kind in HEADS else None
+            reading_as: dict[str, Any] = {
+                "head": head,
+                "special_tokens": source.tokens.markers.choice,
+            }
+            return load_model(module, source.tokenizer, max_length=length, **reading_as), True
         if self._chosen.recipe.models_language:
             return load_model(source, **loading), True
         return starting_classifier(
             source,
-            _class_names(self._task, examples),
+            _class_names(self._task, examples, self._head),
             seed,
             labels=self._labels,
             aliases=self._task.label_aliases,
+            head=self._head,
             **loading,
         )
 
@@ -100,7 +119,8 @@ class Trainer:
     def _usable(self, examples: tuple[Example, ...]) -> tuple[Example, ...]:
         if not self._chosen.recipe.needs_labels:
             return examples
-        labelled = tuple(example for example in examples if example.label is not None)
+        missing = {None, *NO_LABEL} - {*self._task.labels, *map(str.casefold, self._labels or ())}
+        labelled = tuple(example for example in examples if example.label not in missing)
         if not labelled:
             raise UsageError(
                 f"{self._chosen.kind} trains on labels, and '{self._task.name}' has none. "
@@ -171,8 +191,26 @@ def _weights_key(job: TrainingJob) -> str:
     return module_key(module if job.has_trained_head else nn.ModuleList(body))
 
 
-def _class_names(task: Task, examples: Sequence[Example]) -> list[str]:
-    names = list(task.labels) or sorted({e.label for e in examples if e.label is not None})
+def _head_to_train(chosen: ChosenRecipe, task: Task, asked: str | None) -> str:
+    check_head(asked)
+    head = asked or (task.kind if task.kind in HEADS else "classifier")
+    if head not in chosen.recipe.trains:
+        trained = ", ".join(KINDS[one].plural for one in chosen.recipe.trains)
+        raise UsageError(
+            f"{chosen.kind} trains {trained}, and not {KINDS[head].plural}. Choose another task."
+        )
+    return head
+
+
+def _class_names(task: Task, examples: Sequence[Example], head: str) -> list[str]:
+    if head == "regression":
+        return ["output"]
+    labels = {e.label for e in examples if e.label is not None}
+    if head == "multi-label":
+        labels = {name for label in labels for name in split_labels(label)}
+        if all(map(str.isdecimal, labels)):  # Indices keep their places, even those never used.
+            return list(task.labels or map(str, range(max(map(int, labels), default=0) + 1)))
+    names = list(task.labels) or sorted(labels)
     if len(names) < 2:
         raise UsageError(
             f"A classifier needs two classes or more, and the training rows of '{task.name}' have "

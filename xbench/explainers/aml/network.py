@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from xbench.errors import UsageError
 from xbench.models import Batch, Encoded, Model
 from xbench.models.batch import character_overlap
-from xbench.models.loading import SAFELY, read_tokenizer, reading
+from xbench.models.files import read_tokenizer, read_weights
 from xbench.models.tokenising import Tokens, window_of
 from xbench.tasks import Example
 
@@ -39,8 +39,8 @@ def load_backbone(model: Model, name: str) -> Backbone:
     if name == "auto" and not model.is_decoder:
         return Backbone(model.module.base_model, None, window_of(model.module, model.tokenizer))
     name = DEFAULT_BACKBONE if name == "auto" else name
-    with reading(name), torch.random.fork_rng(devices=[]):
-        encoder = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, **SAFELY)
+    with torch.random.fork_rng(devices=[]):
+        encoder, _ = read_weights(transformers.AutoModel, name, dtype=torch.float32)
     if any(getattr(module, "is_causal", False) for module in encoder.modules()):
         raise UsageError(
             f"AML's backbone must be an encoder, such as {DEFAULT_BACKBONE}, and {name} is not."

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -49,11 +50,15 @@ class Target:
     # How the names of the transformers classes that it serves end, and how they are loaded.
     architectures: ClassVar[tuple[str, ...]] = ()
     auto_class: ClassVar[Any] = transformers.AutoModelForSequenceClassification
+    # The `problem_type` that a config must declare for this kind to be chosen without `--head`.
+    problem_type: ClassVar[str | None] = None
     adapter_task: ClassVar[str | None] = None  # The `task_type` of a LoRA adapter.
     tokens_class: ClassVar[type[Tokens]] = Tokens
     # Whether there are several outputs, of which the protocol or the user picks one to explain.
     has_choice: ClassVar[bool] = False
     has_probabilities: ClassVar[bool] = True
+    # Whether any change of the watched value counts, in units of its deviation, and not its drop.
+    measures_distance: ClassVar[bool] = False
     # Whether `logits` needs a row's focus that only `predict` can give, such as a span's ends.
     predicts_focus: ClassVar[bool] = False
     # Whether `logits` is one pass over the batch's own tokens, so that hooks see each token once.
@@ -72,7 +77,7 @@ class Target:
 
     @classmethod
     def serving(cls, class_names: Sequence[str], config: Any) -> type[Target] | None:
-        """This class or a variant of it, if it serves a module of these classes and this config."""
+        """This class or a variant of it, if it can serve a module of these classes."""
         return cls if any(name.endswith(cls.architectures) for name in class_names) else None
 
     @classmethod
@@ -97,13 +102,30 @@ class Target:
 
     def run(self, batch: Batch, embeds: Tensor | None = None, **options: Any) -> Any:
         """One pass, with transformers' own options and outputs."""
-        module, arguments = self.network.module, self.network.arguments(batch, embeds) | options
-        if not (self.is_decoder and self.network.takes_embeddings):
-            return module(**arguments)
-        output = module.base_model(use_cache=False, **arguments)
-        last = batch.attention_mask.sum(1) - 1
-        output.logits = module.score(output.last_hidden_state[range(len(batch)), last])
+        network = self.network
+        if not (self.is_decoder and network.takes_embeddings):
+            return network.forward(batch, embeds, **options)
+        arguments = network.arguments(batch, embeds) | options
+        output = network.module.base_model(use_cache=False, **arguments)
+        states = output.last_hidden_state[range(len(batch)), self._last_read(batch)]
+        output.logits = network.module.score(states)
         return output
+
+    def _last_read(self, batch: Batch) -> Tensor:
+        """A decoder's head skips an appended end token that is also its padding, [example]."""
+        last, network = batch.attention_mask.sum(1) - 1, self.network
+        if self._appends_padding:
+            ends = batch.input_ids[range(len(batch)), last]
+            return (last - (ends == network.module.config.pad_token_id).long()).clamp(min=0)
+        return last
+
+    @cached_property
+    def _appends_padding(self) -> bool:
+        item = self.network.tokens.aligned(Example("", "a"), None)
+        padding = getattr(self.network.module.config, "pad_token_id", None)
+        return isinstance(getattr(self.network.module, "score", None), nn.Module) and bool(
+            len(item) and not item.eligible[-1] and item.row.ids[-1] == padding
+        )
 
     def logits(self, batch: Batch, embeds: Tensor | None = None) -> Tensor:
         """[example, output]."""
@@ -128,12 +150,20 @@ class Target:
         mask, readout = batch.attention_mask, self.network.readout
         if readout == "mean":
             return mask / mask.sum(1, keepdim=True)
-        position = mask.sum(1) - 1 if readout == "last" else torch.zeros_like(batch.target)
+        position = self._last_read(batch) if readout == "last" else torch.zeros_like(batch.target)
         return nn.functional.one_hot(position, mask.shape[1]).float()
 
-    def trial_input(self, text: str) -> Encoded:
-        """Any valid input made of this text, for the checks that run when a model is loaded."""
-        return self.network.encode([Example("", text)])[0]
+    def trial_example(self, text: str) -> Example:
+        """Any valid example made of this text, for the checks that run when a model is loaded."""
+        return Example("", text)
+
+    def for_trial(self, item: Encoded) -> Encoded:
+        """The input with any focus that `logits` needs and that only a prediction would give."""
+        return item
+
+    def concern(self, logits: Tensor) -> str | None:
+        """A note, if the outputs on some real inputs suggest that this is the wrong kind."""
+        return None
 
     def plain_logits(self, batch: Batch) -> Tensor:
         """What those checks hold `logits` against. They withdraw embeddings and padding for it."""
@@ -189,6 +219,10 @@ class Target:
         """The right one of `classes`, or None if the example cannot be judged."""
         return None
 
+    def nearest_gold(self, example: Example, predicted: int) -> int | None:
+        """`gold`, unless several answers are right and the predicted one is among them."""
+        return self.gold(example)
+
     def predicted(self, example: Example, prediction: str) -> int:
         """Which of `classes` a `prediction` is."""
         return 0
@@ -211,6 +245,11 @@ class Target:
             raise UsageError(
                 f"--foil is a next word, and {self.network.name} is not being asked for one. "
                 "Leave it out."
+            )
+        if query.position is not None:
+            raise UsageError(
+                f"--position names a word to a token classifier, and {self.network.name} is not "
+                "one. Leave it out."
             )
         index = None if query.target is None else self.index(query.target)
         return Example("0", query.text, query.text_pair or None), index

@@ -20,6 +20,8 @@ from xbench.tasks import Example
 
 # With fewer answers, bad luck looks too much like labels in the wrong order.
 _FEWEST_JUDGED = 20
+# Past this logit, a sigmoid is within 0.003 of 0 or 1.
+_SATURATED = 6
 
 
 class Classifier(Target):
@@ -28,6 +30,7 @@ class Classifier(Target):
     kind = "classifier"
     architectures: ClassVar[tuple[str, ...]] = ("SequenceClassification",)
     has_choice = True
+    fewest_classes: ClassVar[int] = 2
 
     @classmethod
     def serving(cls, class_names: Sequence[str], config: Any) -> type[Target] | None:
@@ -36,7 +39,7 @@ class Classifier(Target):
 
     @cached_property
     def names(self) -> ClassNames:
-        return ClassNames.of(self.network.module.config, None)
+        return ClassNames.of(self.network.module.config, None, None, self.fewest_classes)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -44,7 +47,9 @@ class Classifier(Target):
 
     def with_labels(self, labels: Sequence[str] | None, aliases: Mapping[str, str]) -> Self:
         named = copy.copy(self)
-        named.names = ClassNames.of(self.network.module.config, labels, aliases)
+        named.names = ClassNames.of(
+            self.network.module.config, labels, aliases, self.fewest_classes
+        )
         return named
 
     def log_probs(self, logits: Tensor) -> Tensor:
@@ -95,6 +100,15 @@ class SingleLogit(Classifier):
     has_choice = False
     log_probs = Target.log_probs
     describe = Target.describe
+
+    def concern(self, logits: Tensor) -> str | None:
+        if logits.abs().min() < _SATURATED:
+            return None
+        return (
+            f"{self.network.name} has one output, from {logits.min():.3g} to {logits.max():.3g} on "
+            "the texts tried, where its sigmoid hardly moves. If it is a score, add "
+            "--head regression."
+        )
 
     def prediction(self, item: Encoded, logits: np.ndarray) -> str:
         return self.classes[int(logits[0] > 0)]

@@ -8,8 +8,9 @@ import torch
 import transformers
 from torch import Tensor
 
+from xbench.models.finish import measured_finish
 from xbench.models.kernels import linear
-from xbench.models.network import at_least_float32
+from xbench.models.network import Network, at_least_float32
 from xbench.models.targets.base import Target
 
 
@@ -19,6 +20,10 @@ class LanguageTarget(Target):
     auto_class = transformers.AutoModelForCausalLM
     needs_embeddings = True
 
+    def __init__(self, network: Network) -> None:
+        super().__init__(network)
+        self.finish = measured_finish(network)
+
     @property
     def is_decoder(self) -> bool:
         return True
@@ -26,13 +31,13 @@ class LanguageTarget(Target):
     def vocabulary_logits(self, states: Tensor) -> Tensor:
         """[..., width] to [..., vocabulary]."""
         head = self.network.module.get_output_embeddings()
-        return at_least_float32(linear(states, head.weight, head.bias))
+        return self.finish(at_least_float32(linear(states, head.weight, head.bias)))
 
     def token_logits(self, states: Tensor, ids: Tensor) -> Tensor:
         """The logits of some tokens only: [example, width] and [example, id] to [example, id]."""
         head = self.network.module.get_output_embeddings()
         logits = torch.einsum("bd,bkd->bk", *map(at_least_float32, (states, head.weight[ids])))
-        return logits if head.bias is None else logits + head.bias[ids]
+        return self.finish(logits if head.bias is None else logits + head.bias[ids])
 
     def _body(self, embeds: Tensor, mask: Tensor, **options: Any) -> Any:
         options = {"use_cache": False, "return_dict": True, **options}

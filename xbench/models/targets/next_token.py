@@ -127,8 +127,8 @@ class NextToken(LanguageTarget):
         return logits[..., :2] - logits[..., 2:]
 
     def direction(self, batch: Batch) -> Tensor:
-        """What `target_logit` multiplies the last state by, [example, width]."""
-        rows = self.network.module.get_output_embeddings().weight[batch.focus]
+        """What `target_logit` multiplies the last state by, before any cap, [example, width]."""
+        rows = self.network.module.get_output_embeddings().weight[batch.focus] * self.finish.scale
         return rows[:, 0] - rows[:, 1] * (batch.focus[:, 1:] != NO_FOIL)
 
     def likeliest(self, batch: Batch) -> Tensor:
@@ -151,8 +151,8 @@ class NextToken(LanguageTarget):
         )
         return losses.new_zeros(real.shape).masked_scatter(real, losses).sum(1)
 
-    def trial_input(self, text: str) -> Encoded:
-        return super().trial_input(text).focused((0, 1))
+    def for_trial(self, item: Encoded) -> Encoded:
+        return item.focused((0, 1))
 
     def plain_logits(self, batch: Batch) -> Tensor:
         output = self.network.module(input_ids=batch.input_ids, return_dict=True)
@@ -222,6 +222,7 @@ class NextToken(LanguageTarget):
         return int(example.target not in (None, prediction))
 
     def example_of(self, query: Query) -> tuple[Example, int | None]:
+        super().example_of(replace(query, target=None, foil=None))  # Refuses a position.
         target, foil = (None if w is None else str(w).strip() for w in (query.target, query.foil))
         if "" in (target, foil) or (foil and not target):
             raise UsageError("Give the next word as --target, and perhaps another word as --foil.")
@@ -261,15 +262,14 @@ class NextToken(LanguageTarget):
         return f"logit difference {logits[0] - logits[1]:.3f}"
 
     def _logits_at(self, states: Tensor, focus: Tensor) -> Tensor:
-        total = self.vocabulary_logits(states).logsumexp(1, keepdim=True)
-        return torch.cat([self._focus_logits(states, focus, -torch.inf), total], dim=1)
+        # All from the same logits. Rounded apart, a target could exceed its normaliser.
+        logits = self.vocabulary_logits(states)
+        own = logits.gather(1, focus.clamp(min=0)).masked_fill(focus == NO_FOIL, -torch.inf)
+        return torch.cat([own, logits.logsumexp(1, keepdim=True)], dim=1)
 
     def _contrast_at(self, states: Tensor, focus: Tensor) -> Tensor:
-        target, foil = self._focus_logits(states, focus, 0).unbind(1)
+        target, foil = self.token_logits(states, focus).masked_fill(focus == NO_FOIL, 0).unbind(1)
         return target - foil
-
-    def _focus_logits(self, states: Tensor, focus: Tensor, no_foil: float) -> Tensor:
-        return self.token_logits(states, focus).masked_fill(focus == NO_FOIL, no_foil)
 
     def _last_states(self, batch: Batch, embeds: Tensor | None) -> Tensor:
         states = self.run(batch, embeds).last_hidden_state

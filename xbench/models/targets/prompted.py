@@ -17,7 +17,7 @@ from xbench.models.batch import Batch, Encoded
 from xbench.models.checks import same_logits
 from xbench.models.classes import ClassNames
 from xbench.models.model import Model
-from xbench.models.network import Network
+from xbench.models.network import Network, at_least_float32
 from xbench.models.prefix_cache import prefix_cache
 from xbench.models.prompt_tokens import TEMPLATE_DATE, PromptTokens
 from xbench.models.targets.base import Target
@@ -80,9 +80,18 @@ class Prompted(LanguageTarget, Classifier):
             if outermost:
                 self._cache = None
 
-    def trial_input(self, text: str) -> Encoded:
-        pair = text if len(self.tokens.prompt.slots) > 1 else None
-        return self.network.encode([Example("", text, pair)])[0]
+    def trial_example(self, text: str) -> Example:
+        return Example("", text, text if len(self.tokens.prompt.slots) > 1 else None)
+
+    def plain_logits(self, batch: Batch) -> Tensor:
+        def after(stem: tuple[int, ...]) -> Tensor:
+            ids = torch.cat([self._prefix, batch.input_ids, self._prefix.new_tensor([stem])], dim=1)
+            logits = self.network.module(input_ids=ids, return_dict=True).logits
+            return at_least_float32(logits[0, -len(stem) - 1 :]).log_softmax(-1)
+
+        passes = {stem: after(stem) for stem in {tuple(w[:-1]) for w in self.tokens.label_ids}}
+        words = [passes[tuple(w[:-1])][range(len(w)), w].sum() for w in self.tokens.label_ids]
+        return (logits := torch.stack(words)[None]) - logits.mean()
 
     def exported(self, item: Encoded) -> dict[str, Any]:
         return {"prefix_ids": self.tokens.prefix, "label_ids": self.tokens.label_ids}
@@ -151,7 +160,8 @@ class Prompted(LanguageTarget, Classifier):
 def prompted(model: Model, prompt: Prompt, prefix_cache: bool = True) -> Model:
     """A language model as a classifier. The two share one module."""
     window = window_of(model.module, model.tokenizer)
-    tokens = PromptTokens(model.tokenizer, model.tokens.max_length, window, prompt)
+    tokens = PromptTokens(model.tokens, window, prompt)
+    tokens.size = model.tokens.size
     tokens.stand_ins = model.tokens.stand_ins  # So that each is announced once.
 
     def classifier(caches: bool) -> Model:

@@ -67,7 +67,7 @@ class AnswerSpan(Target):
         return any(getattr(child, "is_causal", False) for child in self.network.module.modules())
 
     def run(self, batch: Batch, embeds: Tensor | None = None, **options: Any) -> Any:
-        return self.network.module(**self.network.arguments(batch, embeds), **options)
+        return self.network.forward(batch, embeds, **options)
 
     def end_log_probs(self, batch: Batch, embeds: Tensor | None = None) -> Tensor:
         """ln P_start and ln P_end among the real tokens, [example, 2, token]."""
@@ -81,8 +81,11 @@ class AnswerSpan(Target):
     def readout_weights(self, batch: Batch) -> Tensor:
         return functional.one_hot(batch.focus, batch.input_ids.shape[1]).float().mean(1)
 
-    def trial_input(self, text: str) -> Encoded:
-        return self.network.encode([Example("", text, text)])[0].focused((0, 1))
+    def trial_example(self, text: str) -> Example:
+        return Example("", text, text)
+
+    def for_trial(self, item: Encoded) -> Encoded:
+        return item.focused((0, 1))
 
     def predict(self, inputs: Sequence[Encoded], read: Read) -> list[Predicted]:
         """The inputs, each focused on its likeliest span of the context."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from xbench.errors import UsageError, first_line
 from xbench.tasks.readers.text import MAX_UNPACKED_BYTES, DataFile, check_size
-from xbench.tasks.table import Columns, RawRow, RawTable, check_row_count, fold
+from xbench.tasks.table import LIST_COLUMNS, Columns, RawRow, RawTable, check_row_count, fold
 
 
 def read_parquet(file: DataFile, columns: Columns | None = None) -> RawTable:
@@ -40,8 +40,7 @@ def read_dataset(dataset: Any, name: str, columns: Columns | None = None) -> Raw
     header = dataset.column_names
     # Other columns may be images or audio, which are slow or impossible to decode.
     records = dataset.with_format(None).select_columns(_wanted(header, columns)).to_list()
-    features = dataset.features.items()
-    classes = {column: kind.names for column, kind in features if hasattr(kind, "names")}
+    classes = _named_classes(dataset.features.to_dict())
     return RawTable(name, header, _numbered(records, name), classes)
 
 
@@ -62,7 +61,7 @@ def read_dataframe(frame: Any, name: str, columns: Columns) -> RawTable:
 def _wanted(header: list[str], columns: Columns | None) -> list[str]:
     if columns is None:
         return header
-    names = {fold(name) for name in columns.names().values()}
+    names = {fold(name) for name in (*columns.names().values(), *LIST_COLUMNS)}
     # With none to read there would be no rows, and the missing column would go unnamed.
     return [column for column in header if fold(column) in names] or header[:1]
 
@@ -84,11 +83,19 @@ def _plain(cell: Any) -> Any:
 def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, list[str]]:
     """The names of ClassLabel columns, which `datasets` records in the file's metadata."""
     try:
-        features = json.loads(metadata[b"huggingface"])["info"]["features"].items()
+        features = json.loads(metadata[b"huggingface"])["info"]["features"]
+        return _named_classes(features)
     except (KeyError, ValueError, TypeError, AttributeError):
         return {}
+
+
+def _named_classes(features: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Of the columns that hold one class, or a list of them."""
+    kinds = {
+        name: kind.get("feature", kind) for name, kind in features.items() if isinstance(kind, dict)
+    }
     return {
-        column: kind["names"]
-        for column, kind in features
+        name: kind["names"]
+        for name, kind in kinds.items()
         if isinstance(kind, dict) and kind.get("_type") == "ClassLabel"
     }

@@ -10,7 +10,8 @@ from pathlib import Path
 from xbench.errors import UsageError, first_line, unknown
 from xbench.files import unicode_name
 from xbench.tasks.definition import DataSource, TaskDefinition
-from xbench.tasks.parsing import LabelScheme, task_from_table
+from xbench.tasks.labels import LabelScheme
+from xbench.tasks.parsing import task_from_table
 from xbench.tasks.prompt import Prompt
 from xbench.tasks.readers.arrow import read_dataset
 from xbench.tasks.readers.files import read_file
@@ -52,6 +53,7 @@ class DefinedTask:
         notes = (*definition.notes, source.note, *task.notes, self._size_note(split, found))
         return replace(
             task,
+            kind=definition.head or task.kind,
             label_aliases=definition.label_aliases,
             model=self._model(),
             recipe=definition.recipe,

@@ -37,8 +37,28 @@ class HubDataset:
         if is_offline():
             note = f"Offline, so {self.repo} is the copy downloaded last, of whichever revision."
             return self._load(self.revision), note
-        commit = self._commit()
+        try:
+            commit = self._commit()
+        except Unavailable:
+            if (cached := self._cached()) is None:
+                raise
+            return cached, (
+                f"The hub did not answer, so {self.repo} is the copy downloaded last, of "
+                "whichever revision."
+            )
         return self._load(commit), f"Read {self.repo} from the hub at revision {commit}."
+
+    def _cached(self) -> dict[str, Any] | None:
+        import datasets
+
+        # `datasets` has no option for it, only this setting.
+        was_offline, datasets.config.HF_HUB_OFFLINE = datasets.config.HF_HUB_OFFLINE, True
+        try:
+            return self._load(self.revision)
+        except Unavailable:
+            return None
+        finally:
+            datasets.config.HF_HUB_OFFLINE = was_offline
 
     def _commit(self) -> str | None:
         """The revision's commit. Without a network, `datasets` would take minutes to give up."""
@@ -51,8 +71,7 @@ class HubDataset:
             )
         except Exception as error:  # the hub client's errors share no base class
             raise Unavailable(
-                f"the hub did not supply {self.repo} ({first_line(error)}; "
-                "set HF_HUB_OFFLINE=1 to use a copy downloaded earlier)"
+                f"the hub did not supply {self.repo} ({first_line(error)})"
             ) from error
         script = f"{self.repo.partition('/')[2]}.py"
         if any(file.rfilename == script for file in info.siblings or ()):

@@ -1,5 +1,5 @@
-description: Conventional fine-tuning with cross-entropy.
-method: xbench.training.finetune:Finetune
+description: Conventional fine-tuning of a classifier, a multi-label classifier or a regression.
+method: xbench.training.heads:AnyHead
 version: 1
 settings:
   rows: 6000           # training examples: a number | all

@@ -1,0 +1,64 @@
+"""A model that the caller has loaded. It is copied if anything about it has to change."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import torch
+from torch import nn
+
+from xbench.console import note
+from xbench.errors import UsageError, first_line
+from xbench.models.adapters import merged
+
+
+def pick_device(name: str | None) -> torch.device:
+    if name is None:
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise UsageError(
+            f"Cannot use the device '{name}': {first_line(error)}. Try --device cpu."
+        ) from error
+
+
+def unwrapped(module: Any) -> Any:
+    """The transformers model inside `torch.compile`, `DataParallel` or peft."""
+    while inner := _inside(module):
+        module = inner[0]
+    if hasattr(module, "active_peft_config"):
+        module = merged(module)
+    if any(
+        type(child).__module__.startswith("torch.ao.nn.quantized") for child in module.modules()
+    ):
+        raise UsageError(
+            "This model is quantised, and its layers have no gradients or readable weights. Pass "
+            "the model before quantisation, or a function from texts to its probabilities."
+        )
+    if any(weight.is_meta for weight in module.parameters()):
+        raise UsageError(
+            "Some of this model's weights are offloaded to the disk or another device. Load it "
+            "without device_map, or pass a function from texts to its probabilities."
+        )
+    return module
+
+
+def placed(module: Any, device: str | None, dtype: torch.dtype) -> Any:
+    """The module itself, or a copy of it that is as if loaded by name with this device and type."""
+    place = pick_device(device) if device else module.device
+    if module.dtype == dtype and module.device == place:
+        return module
+    note(f"Working on a {str(dtype).removeprefix('torch.')} copy of the model on {place}.")
+    cast = copy.deepcopy(module).to(place, dtype)
+    for name, frequencies in module.named_buffers():
+        if name.endswith("inv_freq"):  # Rotary positions stay in the type they were made in.
+            owner, _, attribute = name.rpartition(".")
+            setattr(cast.get_submodule(owner), attribute, frequencies.to(place, copy=True))
+    return cast
+
+
+def _inside(module: nn.Module) -> list[nn.Module]:
+    wraps = isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel)
+    return list(module.children()) if wraps or "_orig_mod" in module._modules else []
