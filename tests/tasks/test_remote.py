@@ -5,6 +5,7 @@ import io
 import json
 import socket
 import tarfile
+import threading
 import time
 import zipfile
 from urllib.parse import unquote, urlsplit
@@ -12,9 +13,14 @@ from urllib.parse import unquote, urlsplit
 import datasets
 import huggingface_hub.constants
 import pandas as pd
+import peft
 import pytest
+import tiny
+import torch
+import transformers
 
 from xbench.errors import UsageError
+from xbench.models import load_model
 from xbench.tasks import Columns, Example, fitting_data, load_task
 from xbench.tasks.sources import remote
 
@@ -220,3 +226,62 @@ def test_earlier_downloads_are_found_offline(write):
     for name, member in [("a.csv", None), ("a.zip", "set/all.csv")]:
         task = load_task(url_task(write, f"http://127.0.0.1/{name}", CSV, member))
         assert task.examples[0].text == "fine"
+
+
+def test_a_slow_hub_leaves_the_downloaded_copy_to_serve(serve, point_hub_at, monkeypatch):
+    slow = threading.Event()
+    point_hub_at(serve(lambda url: time.sleep(0.5 * slow.is_set()) or hub_answer(url)))
+    key = load_task("sst2").key
+    slow.set()
+    monkeypatch.setattr(remote, "FIRST_ANSWER_SECONDS", 0.1)
+    task = load_task("sst2")
+    assert task.key == key and "downloaded last" in task.notes[0]
+    assert not datasets.config.HF_HUB_OFFLINE
+
+
+@pytest.fixture
+def model_hub(serve, point_hub_at, tmp_path):
+    """Serves each folder under `models` as owner/<folder>, and lists what was asked for."""
+    asked = []
+
+    def answer(url):
+        asked.append(path := unquote(urlsplit(url).path))
+        name, _, route = path.partition("/owner/")[2].partition("/")
+        own = {file.name: file for file in (tmp_path / "models" / name).glob("*")}
+        if route.startswith("resolve/") and (file := own.get(route.rpartition("/")[2])):
+            content = file.read_bytes()
+            return content, {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(content).hexdigest()}
+        if route.startswith("tree/") and route.count("/") == 1:
+            entries = [{"type": "file", "path": one, "oid": "0", "size": 1} for one in own]
+            return json.dumps(entries).encode()
+        if route == "" or route.startswith("revision"):
+            siblings = [{"rfilename": one} for one in own]
+            return json.dumps({"id": name, "sha": COMMIT, "siblings": siblings}).encode()
+        return None, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT}
+
+    point_hub_at(serve(answer))
+    return asked
+
+
+def test_a_pickled_hub_model_starts_no_conversion(model_hub, tmp_path):
+    tiny.save(folder := tmp_path / "models/old")
+    (folder / "model.safetensors").unlink()
+    torch.save(tiny.module().state_dict(), folder / "pytorch_model.bin")
+    with pytest.raises(UsageError, match="--allow-pickle"):
+        load_model("owner/old")
+    assert not any(path.endswith(".bin") for path in model_hub)
+    loaded = load_model("owner/old@v1", allow_pickle=True).module
+    assert torch.equal(loaded.classifier.weight, tiny.module().classifier.weight)
+    assert any("/resolve/v1/" in path for path in model_hub)
+    assert not any(word in path for path in model_hub for word in ("discussions", "commits"))
+
+
+def test_a_hub_adapter_is_the_same_on_every_load(model_hub, tmp_path):
+    base = tiny.save(tmp_path / "base", labels="ab")
+    module = transformers.AutoModelForSequenceClassification.from_pretrained(base)
+    tuned = peft.get_peft_model(module, peft.LoraConfig("SEQ_CLS", r=2))
+    for part in (tuned, tiny.module().config, tiny.tokenizer()):
+        part.save_pretrained(tmp_path / "models/tuned")
+    first, second = load_model("owner/tuned"), load_model("owner/tuned")
+    assert first.target.classes == second.target.classes == ("negative", "positive")
+    assert first.key == second.key
