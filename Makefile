@@ -54,6 +54,6 @@ $(PEERS)/.installed: benchmarks/peers/install | $(READY)
 
 # About an hour on one core.
 bench: $(READY) $(PEERS)/.installed
-	for name in against_ferret against_libraries engine_limit shap_error decompx_memory precision scaling; do \
+	for name in against_ferret against_libraries engine_limit explaining shap_error decompx_memory precision scaling; do \
 		PEERS=$(PEERS) $(BIN)/python benchmarks/$$name.py || exit; \
 	done

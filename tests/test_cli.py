@@ -67,11 +67,11 @@ def test_an_explanation_is_coloured_and_its_text_stays_text():
     )
     html = explanation._repr_html_()
     assert "&lt;b&gt;" in html and "<b>" not in html and "<i>" not in html
-    assert "background:#56aaf0" in html and "background:#faca98" in html  # Full blue, half orange.
+    assert "background:#e69f00" in html and "background:#aadaf4" in html  # Full orange, half blue.
     console = Console(force_terminal=True, color_system="truecolor", no_color=False)
     with console.capture() as capture:
         console.print(explanation)
-    assert "48;2;86;170;240" in capture.get() and "[red]\\x1b[2J" in capture.get()
+    assert "48;2;230;159;0" in capture.get() and "[red]\\x1b[2J" in capture.get()
     assert "\x1b" not in str(explanation)
 
 

@@ -8,9 +8,9 @@ from xbench.errors import UsageError
 from xbench.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from xbench.api import explain, load, run
+    from xbench.api import Explainer, explain, load, run
 
-__all__ = ["UsageError", "explain", "load", "run"]
+__all__ = ["Explainer", "UsageError", "explain", "load", "run"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,11 +1,11 @@
-"""The Python functions. They take the command line's names; `docs/python.md` describes them."""
+"""The Python interface. It takes the command line's names; `docs/python.md` describes it."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 from xbench.errors import UsageError
 from xbench.files import user_path
@@ -139,6 +139,149 @@ def run(
     return results_of(runner.run(_listed(explainer), _listed(task), options), options.out)
 
 
+class Explainer:
+    """An explainer that is ready for one model, and explains any number of texts.
+
+    The model is loaded and checked once, here, and an explainer that has to be fitted is fitted
+    here too. No results are stored. Between calls, a model that you loaded is as you left it.
+
+    Args:
+        explainer: A name such as "ig:steps=20", or a function of (model, batch).
+        model: A hub name, a folder or a loaded model. By default, the task's.
+        unit: What the results' `units` are: "token", "word", "sentence" or "passage".
+        task: A task that gives the default model, and the prompt by which a language model
+            classifies.
+        tokenizer: Needed with a loaded model.
+        seed: For the explainers that draw or learn.
+        max_length: Inputs are cut to this many tokens. By default, the model's window.
+        labels: The class names in the model's order, if its config lacks them.
+        fit_task: The data that the explainer is fitted on, if it needs any. By default, the task's.
+        data_dir: A folder of benchmark data. By default, `XBENCH_DATA`.
+        device: Such as "cpu" or "cuda". By default, an accelerator if there is one.
+        dtype: "float32", "float64" or "bfloat16".
+        prefix_cache: False runs a prompt's fixed beginning again in every pass.
+        encoding: That of your data files, where it cannot be told from their bytes.
+        head: "classifier", "multi-label", "regression" or "token". By default, the config's.
+        special_tokens: Whether a special token that is spelt out in a text is read as "text" or as
+            a "token". With "auto", only markers that were added to the tokenizer are tokens.
+        allow_pickle: Whether to load weights that are not safetensors. Only for files you trust.
+
+    Raises:
+        UsageError: For bad input, or an explainer that does not suit the model.
+
+    Example:
+        >>> explainer = xbench.Explainer("attnlrp", "./my-model", unit="word")
+        >>> explainer("The soup was cold.").units
+        >>> explainer(["The soup was cold.", "A warm film."], target="positive")
+    """
+
+    def __init__(
+        self,
+        explainer: Any,
+        model: Any = None,
+        *,
+        unit: str = "token",
+        task: Any = None,
+        tokenizer: Any = None,
+        seed: int = 0,
+        max_length: int | None = None,
+        labels: str | Sequence[str] | None = None,
+        fit_task: Any = None,
+        data_dir: Location | None = None,
+        device: str | None = None,
+        dtype: str = "float32",
+        prefix_cache: bool = True,
+        encoding: str | None = None,
+        head: str | None = None,
+        special_tokens: str = "auto",
+        allow_pickle: bool = False,
+    ) -> None:
+        from xbench.runner.explain import TextExplainer
+        from xbench.runner.options import Options, class_names
+
+        options = Options(
+            model=model,
+            tokenizer=tokenizer,
+            labels=class_names(labels),
+            max_length=max_length,
+            device=device,
+            dtype=dtype,
+            prefix_cache=prefix_cache,
+            data_dir=None if data_dir is None else user_path(data_dir),
+            fit_task=fit_task,
+            seeds=[seed],
+            encoding=encoding,
+            head=head,
+            special_tokens=special_tokens,
+            allow_pickle=allow_pickle,
+        )
+        self._texts = TextExplainer(explainer, task, options, unit)
+
+    # A string is an iterable of strings too. The first form that fits is the one that counts.
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self,
+        text: str,
+        *,
+        text_pair: str | None = None,
+        target: str | int | None = None,
+        foil: str | None = None,
+        position: int | None = None,
+    ) -> Explanation: ...
+
+    @overload
+    def __call__(
+        self,
+        text: Iterable[str],
+        *,
+        text_pair: str | Iterable[str | None] | None = None,
+        target: str | int | Iterable[str | int | None] | None = None,
+        foil: str | Iterable[str | None] | None = None,
+        position: int | Iterable[int | None] | None = None,
+    ) -> list[Explanation]: ...
+
+    def __call__(
+        self,
+        text: Any,
+        *,
+        text_pair: Any = None,
+        target: Any = None,
+        foil: Any = None,
+        position: Any = None,
+    ) -> Explanation | list[Explanation]:
+        """Explain one text, or many in batches.
+
+        With many texts, each of the other arguments is one value for all or one for each text.
+
+        Args:
+            text: A string, or a list, a pandas Series or any other iterable of strings.
+            text_pair: The second text, or the context if the text is a question.
+            target: A class name or index, or a language model's next word. By default, what the
+                model predicts.
+            foil: Another next word, to explain the target against.
+            position: For a token classifier, the word whose tag is explained, counted from 0.
+
+        Returns:
+            For a string, its `Explanation`. Otherwise a list with one for each text, in the same
+            order. A text of a list that cannot be explained keeps its place: its `error` says why,
+            and a note on standard error counts such texts.
+
+        Raises:
+            UsageError: For bad arguments, or a single string that cannot be explained. A list
+                raises only if every text that has words fails, as with an unknown `target`.
+            RuntimeError: Likewise, if it is the explainer or the model that fails.
+        """
+        from xbench.runner.queries import queries_of
+
+        queries = queries_of(text, text_pair=text_pair, target=target, foil=foil, position=position)
+        if isinstance(text, str):
+            return self._texts.one(queries[0])
+        return list(self._texts.many(queries))
+
+    def __repr__(self) -> str:
+        return f"<xbench.Explainer: {self._texts.description}>"
+
+
 def explain(
     explainer: Any,
     model: Any = None,
@@ -159,8 +302,14 @@ def explain(
     prefix_cache: bool = True,
     encoding: str | None = None,
     unit: str = "token",
+    position: int | None = None,
+    head: str | None = None,
+    special_tokens: str = "auto",
+    allow_pickle: bool = False,
 ) -> Explanation:
     """Explain one text. Nothing is stored.
+
+    Each call loads and checks the model anew. For more than one text, use `Explainer`.
 
     Args:
         explainer: A name such as "ig:steps=20", or a function of (model, batch).
@@ -172,33 +321,42 @@ def explain(
         task: A task that gives the default model, and the prompt by which a language model
             classifies.
         unit: What the result's `units` are: "token", "word", "sentence" or "passage".
+        position: For a token classifier, the word whose tag is explained, counted from 0.
 
-    The other arguments are those of `run`.
+    The other arguments are those of `Explainer`.
 
     Returns:
         The scores, which show as coloured text in a notebook.
 
+    Raises:
+        UsageError: For bad input, with the cause and the way out.
+
     Example:
         >>> xbench.explain("ixg", "./my-model", "The soup was cold.", unit="word").units
     """
-    from xbench.models.targets.base import Query
-    from xbench.runner import explain as runner
-    from xbench.runner.options import Options, class_names
+    from xbench.runner.queries import check_text
 
-    options = Options(
-        model=model,
+    check_text(text)  # Before the model is loaded, which takes a while.
+    ready = Explainer(
+        explainer,
+        model,
+        unit=unit,
+        task=task,
         tokenizer=tokenizer,
-        labels=class_names(labels),
+        seed=seed,
         max_length=max_length,
+        labels=labels,
+        fit_task=fit_task,
+        data_dir=data_dir,
         device=device,
         dtype=dtype,
         prefix_cache=prefix_cache,
-        data_dir=None if data_dir is None else user_path(data_dir),
-        fit_task=fit_task,
-        seeds=[seed],
         encoding=encoding,
+        head=head,
+        special_tokens=special_tokens,
+        allow_pickle=allow_pickle,
     )
-    return runner.explain(explainer, Query(text, text_pair, target, foil), task, options, unit)
+    return ready(text, text_pair=text_pair, target=target, foil=foil, position=position)
 
 
 def load(*folders: Location) -> Results:

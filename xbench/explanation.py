@@ -1,24 +1,20 @@
-"""One explained text, and how it looks in a terminal and in a notebook."""
+"""One explained text, and what its displays show of it."""
 
 from __future__ import annotations
 
-import html
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from rich.text import Text
 
+from xbench.colours import KEY
 from xbench.console import printable
-
-# Blue and orange stay apart under every common colour blindness.
-_FOR, _AGAINST = (86, 170, 240), (245, 150, 50)
-_LEGEND = "blue speaks for it, orange against"
+from xbench.highlighting import Stretch, escaped, in_html, in_terminal
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """One text's scores, as `xbench.explain` returns them.
+    """One text's scores, as `xbench.Explainer` and `xbench.explain` return them.
 
     Attributes:
         explainer: Its name.
@@ -35,7 +31,14 @@ class Explanation:
         headline: The explained number, in words.
         unit: What `units` are: "token", "word", "sentence" or "passage".
         units: For each, its `text`, the `segment` (0 the text, 1 its pair), its `start` and `end`
-            there, its tokens' `positions`, and its `score`, which is the sum of theirs.
+            in that string as the caller gave it, its tokens' `positions` in `input_ids`, and its
+            `score`, which is the sum of theirs. Units are in order and never overlap. Tokens that
+            share a character are one unit.
+        text: The caller's text, unchanged.
+        text_pair: The caller's second text, if there is one.
+        truncated: Whether the text was too long for the model, which then read only a part.
+        error: None, or why this text of a list could not be explained. Its lists are then empty,
+            and `target` is -1.
     """
 
     explainer: str
@@ -52,46 +55,88 @@ class Explanation:
     headline: str = ""
     unit: str = "token"
     units: list[dict[str, Any]] = field(default_factory=list)
+    text: str = ""
+    text_pair: str | None = None
+    truncated: bool = False
+    error: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes as plain values, ready for `json.dumps`.
+
+        Only a text that could not be explained has `error`, and it has no scores.
+        """
+        values = asdict(self)
+        if self.error is not None:
+            return {name: values[name] for name in ("explainer", "text", "text_pair", "error")}
+        del values["error"]
+        return values
+
+    def to_html(self, key: bool = True) -> str:
+        """The coloured text, as an HTML fragment that needs no style sheet and no script.
+
+        Args:
+            key: Whether to add the sentence that says what the colours mean.
+        """
+        parts = [f"<p>{escaped(self._title())}</p>", *map(in_html, self._paragraphs())]
+        if key and self.error is None:
+            parts.append(f"<p><small>{KEY}</small></p>")
+        # The classes keep MathJax from reading dollar signs in the text as formulas.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
     def __str__(self) -> str:
-        lines = (f"{score:+10.4g}  {printable(token)}" for token, score, _ in self._shown())
-        return "\n".join([self._title(), *lines])
+        """One line for each unit, with its score."""
+        rows = [(unit["score"], _on_one_line(unit["text"])) for unit in self.units]
+        if not rows:
+            rows = list(zip(self.scores, self.tokens, strict=True))
+        elif self.unit == "token":
+            others = [s for s, own in zip(self.scores, self.eligible, strict=True) if not own]
+            if any(others):
+                rows.append((sum(others), "(all other tokens, such as special ones)"))
+        lines = [self._title(), *(f"{score:+10.4g}  {text}" for score, text in rows)]
+        return printable("\n".join(lines))
 
     def __rich__(self) -> Text:
-        text = Text(f"{self._title()} ({_LEGEND})\n\n")
-        for token, _, colour in self._coloured():
-            text.append(printable(token), style=f"#000000 on {colour}" if colour else "dim")
-            text.append(" ")
-        return text
+        parts = [Text(printable(self._title())), *map(in_terminal, self._paragraphs())]
+        return Text("\n\n").join(parts if self.error else [*parts, Text(KEY, style="dim")])
 
     def _repr_html_(self) -> str:
-        spans = []
-        for token, score, colour in self._coloured():
-            style = f"color:#000;background:{colour}" if colour else "opacity:.6"
-            spans.append(
-                f'<span style="{style};padding:2px;border-radius:3px" title="{score:+.4g}">'
-                f"{html.escape(printable(token))}</span>"
-            )
-        title = html.escape(f"{self._title()} ({_LEGEND})")
-        # The classes keep MathJax from reading dollar signs in the text as formulas.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p>{title}</p>'
-            f'<p style="line-height:2">{" ".join(spans)}</p></div>'
-        )
+        return self.to_html()
 
     def _title(self) -> str:
+        if self.error is not None:
+            return f"Not explained. {self.error}"
         headline = self.headline and f" ({self.headline})"
-        return printable(f"{self.explainer} explains {self.target_name}{headline}")
+        cut = ". The text was truncated, so the model read only a part." if self.truncated else ""
+        return f"{self.explainer} explains {self.target_name}{headline}{cut}"
 
-    def _shown(self) -> list[tuple[str, float, bool]]:
-        if self.unit == "token":
-            return list(zip(self.tokens, self.scores, self.eligible, strict=True))
-        return [(" ".join(unit["text"].split()), unit["score"], True) for unit in self.units]
+    def _paragraphs(self) -> list[list[Stretch]]:
+        """The text and its pair. Special tokens set no scale: they would wash out all the rest."""
+        if not self.units and self.tokens:
+            return [self._token_stretches()]
+        largest = max((abs(unit["score"]) for unit in self.units), default=0) or 1
+        texts = enumerate((self.text, self.text_pair))
+        return [self._stretches(segment, text, largest) for segment, text in texts if text]
 
-    def _coloured(self) -> Iterator[tuple[str, float, str | None]]:
-        """Special tokens get no colour: attention on them would wash out all the rest."""
-        largest = max(abs(score) for _, score, eligible in self._shown() if eligible) or 1
-        for token, score, eligible in self._shown():
-            strength, hue = min(1, abs(score) / largest), _FOR if score > 0 else _AGAINST
-            colour = "".join(f"{round(255 - (255 - full) * strength):02x}" for full in hue)
-            yield token, score, f"#{colour}" if eligible else None
+    def _stretches(self, segment: int, text: str, largest: float) -> list[Stretch]:
+        stretches: list[Stretch] = []
+        reached = 0
+        for unit in (unit for unit in self.units if unit["segment"] == segment):
+            stretches.append(Stretch(text[reached : unit["start"]], dim=not stretches))
+            stretches.append(Stretch(unit["text"], unit["score"], unit["score"] / largest))
+            reached = unit["end"]
+        return [*stretches, Stretch(text[reached:], dim=True)]
+
+    def _token_stretches(self) -> list[Stretch]:
+        """For an explanation that was built from tokens alone, without its text."""
+        tokens = list(zip(self.tokens, self.scores, self.eligible, strict=True))
+        largest = max((abs(score) for _, score, own in tokens if own), default=0) or 1
+        shown = (
+            Stretch(token, score, score / largest) if own else Stretch(token, dim=True)
+            for token, score, own in tokens
+        )
+        return [part for stretch in shown for part in (stretch, Stretch(" "))]
+
+
+def _on_one_line(text: str) -> str:
+    """White space alone is quoted, since it could not be seen."""
+    return repr(text) if text.isspace() else text.replace("\n", "\\n")

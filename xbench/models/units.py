@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import regex
 
 from xbench.models.batch import NOWHERE, Encoded
 from xbench.tasks.example import Span
@@ -95,6 +97,50 @@ class Units:
             )
         return spans
 
+    def shown(self) -> list[tuple[Span, list[int]]]:
+        """The units as a reader sees them, each with its tokens: in order, and never overlapping.
+
+        Unlike in `spans`, tokens that share a character are one unit, and a larger unit is whole
+        even where the tokenizer dropped some of it. Special tokens are left out.
+        """
+        item, shown = self.item, []
+        for segment, text in enumerate((item.example.text, item.example.text_pair or "")):
+            groups = [
+                g.tolist() for g in self.positions if len(g) and item.segments[g[0]] == segment
+            ]
+            if not groups:
+                continue
+            if self.unit != "token" and (pieces := list(_SPLITTERS[self.unit](text))):
+                extents = self._whole_pieces(text, groups, pieces)
+            else:
+                extents = _whole_characters(text, [item.offsets[g[0]].tolist() for g in groups])
+            for start, end, positions in _joined(extents, groups):
+                shown.append((Span(segment, *_trimmed(text, start, end)), positions))
+        return shown
+
+    def _whole_pieces(
+        self, text: str, groups: list[list[int]], pieces: list[tuple[int, int]]
+    ) -> list[tuple[int, int]]:
+        """The word, sentence or passage of each group of tokens. It is empty for white space."""
+        starts, ends = zip(*pieces, strict=True)
+        offsets = [self.item.offsets[group] for group in groups]
+        read = [_trimmed(text, int(own[:, 0].min()), int(own[:, 1].max())) for own in offsets]
+        extents, taken = [], len(pieces)
+        for start, end in reversed(read):
+            if not text[start:end].strip():
+                extents.append((start, start))
+                continue
+            first = min(bisect_right(ends, start), len(pieces) - 1)
+            # A token can run on into later pieces. It gets those that have no token of their own.
+            last = max(first, min(bisect_left(starts, end), taken) - 1)
+            extents.append((starts[first], ends[last]))
+            taken = first
+        if self.item.truncated and self.unit != "word":
+            # What the model never read of a sentence is not shown as explained.
+            ((low, high),) = _whole_characters(text, [[read[0][0], read[-1][1]]])
+            extents = [(max(start, low), min(end, high)) for start, end in extents]
+        return extents[::-1]
+
     def tokens(self, units: np.ndarray) -> np.ndarray:
         """The removable tokens of some units, as a mask."""
         chosen = np.zeros(len(self) + 1, dtype=bool)  # The extra entry answers for NOWHERE.
@@ -127,3 +173,45 @@ class Units:
                 pieces[own] = before + np.minimum(found, len(ends) - 1)
                 before += len(ends)
         return pieces
+
+
+def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
+    """Without the white space at its ends, unless it is nothing else."""
+    found = _TRIMMED.search(text, start, end)
+    return found.span() if found else (start, end)
+
+
+def _whole_characters(text: str, offsets: list[list[int]]) -> list[tuple[int, int]]:
+    """Widen offsets so that none parts a letter from its accents, or an emoji from its parts."""
+    edges, furthest = [0], max(end for _, end in offsets)
+    for character in regex.finditer(r"\X", text):
+        edges.append(character.end())
+        if edges[-1] >= furthest:
+            break
+    return [
+        (edges[bisect_right(edges, start) - 1], edges[bisect_left(edges, min(end, edges[-1]))])
+        if start < end
+        else (start, start)
+        for start, end in offsets
+    ]
+
+
+def _joined(
+    extents: list[tuple[int, int]], groups: list[list[int]]
+) -> list[tuple[int, int, list[int]]]:
+    """Join groups of tokens that overlap. One without characters joins the next, or the last."""
+    joined: list[tuple[int, int, list[int]]] = []
+    waiting: list[int] = []
+    for (start, end), group in zip(extents, groups, strict=True):
+        waiting += group
+        if start >= end:
+            continue
+        while joined and start < joined[-1][1]:
+            before = joined.pop()
+            start, end, waiting = min(start, before[0]), max(end, before[1]), before[2] + waiting
+        joined.append((start, end, waiting))
+        waiting = []
+    if not joined:
+        return [(extents[0][0], extents[0][0], waiting)]
+    joined[-1][2].extend(waiting)
+    return joined

@@ -1,42 +1,246 @@
-"""`xbench explain`: one text, one explainer, nothing stored."""
+"""Explaining a user's own texts with one explainer, for `xbench.Explainer` and `xbench explain`."""
 
 from __future__ import annotations
 
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
 
-from xbench.console import note
-from xbench.errors import UsageError, blaming, unknown
-from xbench.explainers.calling import Method, call, example_seed
+from xbench.console import note, progress, withheld
+from xbench.errors import RunError, UsageError, blaming, unknown
+from xbench.explainers.calling import Method, example_seed
 from xbench.explainers.ivra import saved
 from xbench.explainers.resolve import ExplainerSpec, resolve
 from xbench.explanation import Explanation
 from xbench.models import Encoded, Model
+from xbench.models.batch import by_length
 from xbench.models.targets.base import Query
 from xbench.models.units import Unit, Units
+from xbench.runner import answering
+from xbench.runner.answering import Answered, AskedOutputs
 from xbench.runner.fits import Fits
 from xbench.runner.model_source import ModelSource
 from xbench.runner.options import Options
+from xbench.runner.queries import BadTextError, check_query
 from xbench.tasks import Task, fitting_data, members
+from xbench.tasks.table import counted
+
+# So many texts are encoded and sorted by length together, which bounds the memory.
+_TEXTS_AT_ONCE = 256
 
 
-def explain(
-    source: Any, query: Query, task_source: Any, options: Options, unit: Any = "token"
-) -> Explanation:
-    """The task, or else the one to fit on, gives the default model and the prompt."""
-    explainer, models = resolve(source), ModelSource(options)
-    _check_texts(query)
-    if unit not in get_args(Unit):
-        raise unknown("unit", str(unit), get_args(Unit))
-    fit_task = options.task_to_fit_on()
-    task = fit_task if task_source is None else options.task(members(task_source)[0])
-    fit_task = fit_task or task
+class TextExplainer:
+    """One explainer on one model, loaded, checked and fitted. It stores no results.
+
+    The task, or else the one to fit on, gives the default model and the prompt.
+    """
+
+    def __init__(self, source: Any, task_source: Any, options: Options, unit: Any) -> None:
+        explainer = resolve(source)
+        if unit not in get_args(Unit):
+            raise unknown("unit", str(unit), get_args(Unit))
+        fit_task = options.task_to_fit_on()
+        task = fit_task if task_source is None else options.task(members(task_source)[0])
+        fit_task = fit_task or task
+        self.model = model = _explained_model(explainer, task, fit_task, options)
+        self._explainer, self._unit = saved.adopt(explainer, model), unit
+        self._target = model.target.with_labels(options.labels, {})
+        (self._seed,) = options.seeds
+        self._method = _method(self._explainer, model, fit_task, self._seed)
+        self._is_checked = False
+        self._said: set[str] = set()
+        self.description = f"{self._explainer.name} on {model.name}, by {unit}"
+        # The data files that were read, which no output may replace.
+        self.files = tuple(path for one in (task, fit_task) if one for path in one.files)
+
+    def one(self, query: Query) -> Explanation:
+        """Raises whatever keeps the text from being explained."""
+        (result,) = self._results([query], lambda _: None)
+        if isinstance(result, Exception):
+            raise result
+        if result.truncated:
+            note(f"Truncated the text to {self.model.tokens.max_length} tokens.")
+        return result
+
+    def many(
+        self, queries: Sequence[Query], name: Callable[[int], str] = "at index {}".format
+    ) -> Iterator[Explanation]:
+        """One explanation for each query, in order. One that failed has an `error`.
+
+        If every usable text fails, the cause is likely not in the texts, so it is raised and
+        nothing is yielded. `name` says which text an index is, for the notes.
+        """
+        held: list[Explanation] = []  # Failures wait here until one text has succeeded.
+        cause: Exception | None = None
+        failed: dict[int, str] = {}
+        cut: list[int] = []
+        for index, result in enumerate(self._in_turn(queries)):
+            if isinstance(result, Exception):
+                if cause is None and not isinstance(result, BadTextError):
+                    cause = result
+                failed[index] = str(result)
+                result = self._failure(queries[index], result)
+            elif result.truncated:
+                cut.append(index)
+            held.append(result)
+            if len(failed) <= index:
+                yield from held
+                held.clear()
+        if held and cause:
+            raise cause
+        yield from held
+        if cut:
+            note(
+                f"Truncated {counted(len(cut), 'text')} to {self.model.tokens.max_length} tokens, "
+                f"the first {name(cut[0])}. Each is marked as `truncated`."
+            )
+        if failed:
+            note(
+                f"{len(failed):,} of {counted(len(queries), 'text')} could not be explained. Each "
+                f"has an `error` that says why. The first is {name(min(failed))}: "
+                f"{failed[min(failed)]}"
+            )
+
+    def _check_model(self, inputs: Sequence[Encoded]) -> None:
+        """Called once, in the model's session, with the first real inputs, before any is explained.
+
+        What it raises ends the whole call, and is never blamed on one text.
+        """
+
+    def _in_turn(self, queries: Sequence[Query]) -> Iterator[Explanation | Exception]:
+        with progress(self._explainer.name, len(queries), "text") as bar:
+            for start in range(0, len(queries), _TEXTS_AT_ONCE):
+                yield from self._results(queries[start : start + _TEXTS_AT_ONCE], bar.update)
+
+    def _results(
+        self, queries: Sequence[Query], advance: Callable[[int], Any]
+    ) -> list[Explanation | Exception]:
+        results: dict[int, Explanation | Exception] = {}
+        ready: list[tuple[int, Encoded, int | None]] = []
+        with withheld() as notes:
+            for index, query in enumerate(queries):
+                try:
+                    with blaming("The tokenizer"):
+                        ready.append((index, *self._encoded(query)))
+                except (UsageError, RunError) as error:
+                    results[index] = error
+        for message in notes:
+            if message not in self._said:
+                self._said.add(message)
+                note(message)
+        advance(len(results))
+        with self.model.session():
+            if ready and not self._is_checked:
+                with self.model.engine.scope():
+                    self._check_model([item for _, item, _ in ready])
+                self._is_checked = True
+            batched = self.model.takes_padding and not self._explainer.preset.one_at_a_time
+            budget = self.model.token_budget if batched else 0
+            for places in by_length([len(item) for _, item, _ in ready], budget):
+                group = [ready[place] for place in places]
+                answers = self._answers({item: asked for _, item, asked in group})
+                for (index, _, _), answer in zip(group, answers, strict=True):
+                    if isinstance(answer, Exception):
+                        results[index] = answer
+                    else:
+                        results[index] = self._explanation(queries[index], answer)
+                advance(len(group))
+        return [results[index] for index in range(len(queries))]
+
+    def _encoded(self, query: Query) -> tuple[Encoded, int | None]:
+        check_query(query)
+        example, asked = self._target.example_of(query)
+        (item,) = self.model.encode([example])
+        if not item.eligible.any():
+            raise BadTextError("The text has no token for this model to read. Give some words.")
+        return replace(item, seed=example_seed(self._seed, item)), asked
+
+    def _answers(self, asked: AskedOutputs) -> Sequence[Answered | Exception]:
+        """If a batch fails, each input is tried alone, so that an error costs only its own text."""
+        shares = answering.can_share_a_pass(self._explainer, self.model)
+        if shares or len(asked) > 1:
+            with suppress(UsageError, RunError):
+                way = answering.in_one_pass if shares else answering.in_separate_passes
+                return self._answered(way, asked)
+        answers: list[Answered | Exception] = []
+        for item, output in asked.items():
+            try:
+                answers += self._answered(answering.in_separate_passes, {item: output})
+            except (UsageError, RunError) as error:
+                # A traceback holds on to every tensor of its frames.
+                traceback.clear_frames((error.__cause__ or error).__traceback__)
+                answers.append(error)
+        return answers
+
+    def _answered(self, way: Callable[..., list[Answered]], asked: AskedOutputs) -> list[Answered]:
+        with self.model.engine.scope(), blaming(self._explainer.name):
+            answers = way(self._method, self.model, asked)
+        if not all(np.isfinite(self._target.shown_logits(a.item, a.logits)).all() for a in answers):
+            raise RunError(
+                f"{self.model.name} gives a logit that is not finite. Check its weights."
+            )
+        return answers
+
+    def _explanation(self, query: Query, answer: Answered) -> Explanation:
+        item, logits, result = answer.item, answer.logits, answer.explained
+        texts = query.text, query.text_pair or ""
+        units = [
+            {"text": texts[span.segment][span.start : span.end], **span._asdict()}
+            | {"score": float(result.scores[positions].sum()), "positions": positions}
+            for span, positions in Units(item, self._unit).shown()
+        ]
+        return Explanation(
+            explainer=self._explainer.name,
+            tokens=self.model.tokens.strings(item),
+            input_ids=item.row.ids.tolist(),
+            scores=result.scores.tolist(),
+            target=item.target,
+            target_name=self._target.describe(item),
+            logits=self._target.shown_logits(item, logits).tolist(),
+            eligible=item.eligible.tolist(),
+            layer_scores=None if result.layers is None else result.layers.tolist(),
+            kind=self.model.kind,
+            focus=[one for one in item.row.focus if one >= 0],
+            headline=self._target.headline(item, logits),
+            unit=self._unit,
+            units=units,
+            text=query.text,
+            text_pair=query.text_pair,
+            truncated=bool(item.truncated),
+        )
+
+    def _failure(self, query: Query, error: Exception) -> Explanation:
+        return Explanation(
+            explainer=self._explainer.name,
+            tokens=[],
+            input_ids=[],
+            scores=[],
+            target=-1,
+            target_name="",
+            logits=[],
+            eligible=[],
+            layer_scores=None,
+            kind=self.model.kind,
+            unit=self._unit,
+            text=query.text if isinstance(query.text, str) else "",
+            text_pair=query.text_pair if isinstance(query.text_pair, str) else None,
+            error=str(error),
+        )
+
+
+def _explained_model(
+    explainer: ExplainerSpec, task: Task | None, fit_task: Task | None, options: Options
+) -> Model:
+    """The user's model, or the retrained copy of it that the explainer asks for."""
     if options.model is None and task is None:
         raise UsageError("Name the model to explain with --model, by hub name or folder.")
+    models = ModelSource(options)
 
-    def explained_model() -> Model:
+    def planned() -> Model:
         model = models.for_task(task) if task else models.load(options.model)
         explainer.check(model)
         if not (change := explainer.hook("model_change", model)):
@@ -50,53 +254,7 @@ def explain(
         note(f"{explainer.name} explains a new model, {changed.name}.")
         return changed
 
-    model = models.once_trained(explained_model)
-    explainer = saved.adopt(explainer, model)
-    target = model.target.with_labels(options.labels, {})
-    example, asked = target.example_of(query)
-    (item,) = model.encode([example])
-    if not item.eligible.any():
-        raise UsageError("The text has no token for this model to read. Give some words.")
-    if item.truncated:
-        note(f"Truncated the text to {model.tokens.max_length} tokens.")
-
-    (seed,) = options.seeds
-    with model.session():
-        method = _method(explainer, model, fit_task, seed)
-        (item,) = model.engine.with_predictions([item])
-        (logits,) = model.engine.logits([item.row])
-        index = item.target if asked is None else asked
-        item = replace(item, target=index, seed=example_seed(seed, item))
-        with blaming(explainer.name):
-            (result,) = call(method, model, [item])
-    return Explanation(
-        explainer=explainer.name,
-        tokens=model.tokens.strings(item),
-        input_ids=item.row.ids.tolist(),
-        scores=result.scores.tolist(),
-        target=index,
-        target_name=target.describe(item),
-        logits=target.shown_logits(item, logits).tolist(),
-        eligible=item.eligible.tolist(),
-        layer_scores=None if result.layers is None else result.layers.tolist(),
-        kind=model.kind,
-        focus=[one for one in item.row.focus if one >= 0],
-        headline=target.headline(item, logits),
-        unit=unit,
-        units=_units(item, unit, result.scores),
-    )
-
-
-def _check_texts(query: Query) -> None:
-    text, text_pair = query.text, query.text_pair
-    if not isinstance(text, str) or not isinstance(text_pair, str | None):
-        raise UsageError("The text must be one string. To explain many, use `run`.")
-    if not text.strip():
-        raise UsageError("The text is empty. Give some words to explain.")
-    try:
-        f"{text}{text_pair}{query.target}{query.foil}".encode()
-    except UnicodeEncodeError as error:
-        raise UsageError("The text is not valid Unicode. Check the terminal's encoding.") from error
+    return models.once_trained(planned)
 
 
 def _method(explainer: ExplainerSpec, model: Model, fit_task: Task | None, seed: int) -> Method:
@@ -109,16 +267,6 @@ def _method(explainer: ExplainerSpec, model: Model, fit_task: Task | None, seed:
         note(f"{explainer.name}: {departure}")
     if not (explainer.fits and fit_task):
         return explainer.unfitted
-    fits = Fits(model, fitting_data(fit_task), force=explainer.key is None)
-    return fits.fit(explainer, fits.key(explainer, explainer.key or "", seed), seed)[0]
-
-
-def _units(item: Encoded, unit: Unit, scores: np.ndarray) -> list[dict[str, Any]]:
-    units, texts = Units(item, unit), (item.example.text, item.example.text_pair or "")
-    return [
-        {"text": texts[span.segment][span.start : span.end], **span._asdict()}
-        | {"score": float(score), "positions": positions.tolist()}
-        for span, score, positions in zip(
-            units.spans, units.pooled(scores), units.positions, strict=True
-        )
-    ]
+    with model.session(), model.engine.scope():
+        fits = Fits(model, fitting_data(fit_task), force=explainer.key is None)
+        return fits.fit(explainer, fits.key(explainer, explainer.key or "", seed), seed)[0]
