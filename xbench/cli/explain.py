@@ -94,19 +94,19 @@ def main(args: argparse.Namespace) -> int:
         if args.input is None:
             results = [explainer.one(queries[0])]
         else:
-            results = explainer.many(queries, lambda index: f"in the row with id {rows.ids[index]}")
+            results = explainer.many(queries, lambda index: f"with the id {rows.ids[index]}")
         as_page = args.output is not None and args.output.suffix.casefold() in _PAGE_SUFFIXES
         parts, failed = [], 0
-        for result, name in zip(results, rows.ids, strict=True):
+        for result, row_id in zip(results, rows.ids, strict=True):
             failed += result.error is not None
             if args.output is not None:
-                parts.append(result.to_html(key=False) if as_page else _line(name, result))
+                parts.append(result.to_html(key=False) if as_page else _line(row_id, result))
                 continue
             with redirect_stdout(stdout):
                 if args.input is None:
                     _show(result, args.json)
                 else:
-                    write(_line(name, result))
+                    write(_line(row_id, result))
     if args.output is not None:
         text = (
             _page(explainer.description, rows.ids, parts, failed) if as_page else "\n".join(parts)

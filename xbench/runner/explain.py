@@ -101,7 +101,7 @@ class TextExplainer:
         if failed:
             note(
                 f"{len(failed):,} of {counted(len(queries), 'text')} could not be explained. Each "
-                f"has an `error` that says why. The first is {name(min(failed))}: "
+                f"has an `error` that says why. The first is the one {name(min(failed))}: "
                 f"{failed[min(failed)]}"
             )
 
