@@ -1,4 +1,5 @@
 description: Our variant of AML, whose mask has a fixed size in place of a sparsity loss.
+display_name: AML (fixed budget)
 method: xbench.explainers.aml.methods:Pretrained
 version: 1
 kinds: [classifier, prompted, span]

@@ -1,5 +1,8 @@
 description: AML with the authors' head, budget and search of 30 trials. Hours on a CPU.
 source: Barkan et al. 2024
+display_name: AML (full search)
+citation: >-
+  Barkan et al. (2024). LLM Explainability via Attributive Masking Learning.
 method: xbench.explainers.aml.methods:Aml
 version: 1
 kinds: [classifier, prompted, span]

@@ -1,5 +1,8 @@
 description: Attributive masking learning. A trained network masks the input in one pass.
 source: Barkan et al. 2024
+display_name: AML
+citation: >-
+  Barkan et al. (2024). LLM Explainability via Attributive Masking Learning.
 method: xbench.explainers.aml.methods:Aml
 version: 1
 kinds: [classifier, prompted, span]

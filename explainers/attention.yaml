@@ -1,4 +1,7 @@
 description: Attention from the position that the head reads, averaged over heads.
+display_name: Attention
+citation: >-
+  Bahdanau et al. (2015). Neural Machine Translation by Jointly Learning to Align and Translate.
 method: xbench.explainers.attention:attention
 version: 1
 needs: [attention]

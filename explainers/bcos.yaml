@@ -1,5 +1,9 @@
 description: A B-cos model's own explanation. A conventional classifier is converted and trained first.
 source: Wang et al. 2025
+display_name: B-cos
+citation: >-
+  Wang et al. (2025). B-cos LM: Efficiently Transforming Pre-trained Language Models for Improved
+  Explainability.
 method: xbench.explainers.bcos:BcosExplainer
 version: 1
 kinds: [classifier, next-token]

@@ -1,4 +1,5 @@
 description: The best of ten random maps on each example; the control for faml.
+display_name: Best of random
 method: xbench.explainers.controls:BestOfRandom
 version: 1
 role: control

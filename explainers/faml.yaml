@@ -1,5 +1,6 @@
 description: AML tuned on each example, keeping the map that scores best on that example.
 source: Barkan et al. 2024
+display_name: fAML
 extends: aml
 method: xbench.explainers.aml.methods:TunedAml
 one_at_a_time: true

@@ -1,5 +1,8 @@
 description: Norm of the target logit's gradient at each token.
 source: Li et al. 2016
+display_name: Gradient norm
+citation: >-
+  Li et al. (2016). Visualizing and Understanding Neural Models in NLP.
 method: xbench.explainers.gradients:gradient_norm
 version: 1
 needs: [gradients]

@@ -1,4 +1,5 @@
 description: Integrated gradients with few steps.
+display_name: Integrated Gradients (fast)
 extends: ig
 settings:
   steps: 12

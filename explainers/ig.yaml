@@ -1,5 +1,8 @@
 description: Integrated gradients from a baseline token.
 source: Sundararajan et al. 2017
+display_name: Integrated Gradients
+citation: >-
+  Sundararajan et al. (2017). Axiomatic Attribution for Deep Networks.
 method: xbench.explainers.gradients:integrated_gradients
 version: 1
 one_at_a_time: true

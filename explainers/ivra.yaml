@@ -1,5 +1,9 @@
 description: A small module over queries and keys, fitted for faithfulness or other criteria.
 source: Xie et al. 2024
+display_name: IvRA
+citation: >-
+  Xie et al. (2024). IvRA: A Framework to Enhance Attention-Based Explanations for Language Models
+  with Interpretability-Driven Training.
 method: xbench.explainers.ivra.methods:Ivra
 version: 1
 kinds: [classifier, prompted, span]

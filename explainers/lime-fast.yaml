@@ -1,4 +1,5 @@
 description: LIME on fewer samples, which deleting tokens makes half as long.
+display_name: LIME (fast)
 extends: lime
 kinds: [classifier, next-token, prompted]
 settings:

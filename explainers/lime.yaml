@@ -1,5 +1,8 @@
 description: LIME, a weighted ridge regression on random subsets of tokens.
 source: Ribeiro et al. 2016
+display_name: LIME
+citation: >-
+  Ribeiro et al. (2016). "Why Should I Trust You?": Explaining the Predictions of Any Classifier.
 method: xbench.explainers.sampling:Lime
 version: 1
 one_at_a_time: true

@@ -1,4 +1,5 @@
 description: Uniform random scores; the floor that every explainer should clear.
+display_name: Random
 method: xbench.explainers.controls:random
 version: 1
 role: floor

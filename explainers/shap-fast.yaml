@@ -1,4 +1,5 @@
 description: KernelSHAP on fewer samples, which deleting tokens makes half as long.
+display_name: KernelSHAP (fast)
 extends: shap
 kinds: [classifier, next-token, prompted]
 settings:

@@ -1,5 +1,9 @@
 description: KernelSHAP estimates of Shapley values, from paired subsets.
 source: Lundberg and Lee 2017
+display_name: KernelSHAP
+citation: >-
+  Lundberg and Lee (2017). A Unified Approach to Interpreting Model Predictions.
+  Musco and Witter (2025). Provably Accurate Shapley Value Estimation via Leverage Score Sampling.
 method: xbench.explainers.sampling:KernelShap
 version: 1
 one_at_a_time: true

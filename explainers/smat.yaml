@@ -1,5 +1,8 @@
 description: A mix of attention heads, fitted so that a student learns the model from it.
 source: Fernandes et al. 2022
+display_name: SMaT
+citation: >-
+  Fernandes et al. (2022). Learning to Scaffold: Optimizing Model Explanations for Teaching.
 method: xbench.explainers.ivra.methods:Smat
 version: 1
 kinds: [classifier, prompted, span]

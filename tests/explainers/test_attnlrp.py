@@ -1,5 +1,6 @@
-"""AttnLRP against the paper's rules, applied to each torch operation as the model calls it."""
+"""AttnLRP, CP-LRP and GIM against their rules, applied to each torch operation of the model."""
 
+import numpy as np
 import pytest
 import tiny
 import torch
@@ -7,11 +8,12 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from xbench.explainers.attnlrp import attnlrp
+from xbench.explainers.attnlrp import attnlrp, cp_lrp, gim
 from xbench.explainers.decomposition.rules import Factors, backward_rules
 from xbench.explainers.needs import NEEDS
 from xbench.explainers.preset import load_preset
 from xbench.models import load_model
+from xbench.tasks import Example
 
 _GROUPED = {"num_key_value_heads": 2, "head_dim": 4}
 FAMILIES = {family: {} for family in tiny.ENCODERS} | {
@@ -45,17 +47,50 @@ class PaperRules(TorchFunctionMode):
         return result
 
 
+class ConservativeRules(PaperRules):
+    """CP-LRP. Only a gated block multiplies two states, and these families put the gate first."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function is functional.softmax:
+            return function(*args, **kwargs).detach()
+        if function is Tensor.mul and all(getattr(one, "requires_grad", False) for one in args):
+            return args[0].detach() * args[1]
+        if function is torch.matmul:
+            return function(*args)
+        return super().__torch_function__(function, types, args, kwargs)
+
+
+class SofterBackwards(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, scores):
+        ctx.softer = (scores / 2).softmax(-1)
+        return scores.softmax(-1)
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return ctx.softer * (gradient - (gradient * ctx.softer).sum(-1, keepdim=True))
+
+
+class GimRules(PaperRules):
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function is functional.softmax:
+            return SofterBackwards.apply(args[0])
+        if function in (functional.gelu, functional.silu, functional.relu, torch.tanh):
+            return function(*args, **(kwargs or {}))
+        return super().__torch_function__(function, types, args, kwargs)
+
+
 def wrapped(family, dtype="float64", **options):
     module = tiny.module(family, **FAMILIES[family], **options)
     return load_model(module, tiny.tokenizer(family), device="cpu", dtype=dtype)
 
 
-def by_the_paper(model, item, site):
+def by_the_paper(model, item, site, rules=PaperRules, start=0):
     alone = model.batch([item])
     embeds = model.embed(alone, site).requires_grad_()
-    with PaperRules():
+    with rules():
         logit = model.target_logit(embeds, alone, site)
-    return (embeds.detach() * torch.autograd.grad(logit, embeds)[0]).sum(-1)[0]
+    return ((embeds.detach() - start) * torch.autograd.grad(logit, embeds)[0]).sum(-1)[0]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -72,6 +107,56 @@ def test_scores_follow_the_papers_rules(family, site, labels):
             expected = by_the_paper(eager, item, site)
             torch.testing.assert_close(ours[: len(item)], expected, atol=1e-5, rtol=1e-5)
             assert not ours[len(item) :].any()
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert", "modernbert", "gpt2", "llama"])
+def test_cp_lrp_follows_its_rules(family):
+    model, eager = wrapped(family), wrapped(family, attn_implementation="eager")
+    inputs = tiny.inputs(model, tiny.TEXTS[2:4])
+    with model.session(), eager.session():
+        for item, ours in zip(inputs, cp_lrp(model, model.batch(inputs), site="word"), strict=True):
+            expected = by_the_paper(eager, item, "word", ConservativeRules)
+            torch.testing.assert_close(ours[: len(item)], expected, atol=1e-5, rtol=1e-5)
+
+
+def test_cp_lrp_sums_to_the_logit_in_a_model_without_biases():
+    model = wrapped("llama")
+    batch = model.batch(tiny.inputs(model))
+    with model.session():
+        logits = model.target_logit(model.embed(batch), batch)
+        torch.testing.assert_close(
+            cp_lrp(model, batch, site="word").sum(1), logits, atol=1e-5, rtol=0
+        )
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_gim_follows_its_rules(family):
+    model, eager = wrapped(family), wrapped(family, attn_implementation="eager")
+    inputs, table = tiny.inputs(model, tiny.TEXTS[2:4]), model.module.get_input_embeddings()
+    with model.session(), eager.session():
+        scores = gim(model, model.batch(inputs), temperature=2, baseline="unk", site="word")
+        for item, ours in zip(inputs, scores, strict=True):
+            start = table(torch.from_numpy(np.where(item.eligible, 3, item.row.ids)))
+            expected = by_the_paper(eager, item, "word", GimRules, start)
+            torch.testing.assert_close(ours[: len(item)], expected, atol=1e-5, rtol=1e-5)
+
+
+# From `gim.explain` of gim-explain 0.1.4. Its temperature does not reach inside torch's fused
+# attention, so the first row is with that function written out, and the second with it as it is.
+GIM_AUTHORS = {
+    2: [0.1563, 0.0530, 0.0628, 0.0958, 0.1345, 0.0761, 0.0135, 0.0051],
+    1: [0.1586, 0.0437, 0.0574, 0.0874, 0.1342, 0.0746, 0.0081, 0.1104],
+}
+
+
+@pytest.mark.parametrize("temperature", GIM_AUTHORS)
+def test_gim_agrees_with_its_authors_library_on_gpt2(temperature):
+    model = tiny.model("gpt2", kind="next-token")
+    example = Example("0", "the soup was cold . the bread was", target="warm")
+    with model.session():
+        batch = model.batch(model.encode([example]))
+        (scores,) = gim(model, batch, temperature=temperature, baseline="unk", site="word")
+    assert scores.tolist() == pytest.approx(GIM_AUTHORS[temperature], abs=1e-4)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

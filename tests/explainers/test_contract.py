@@ -20,7 +20,8 @@ SETTINGS = {
     **dict.fromkeys(["ig", "ig-fast"], "steps=3"),
     **dict.fromkeys(["lime", "lime-fast", "shap", "shap-fast"], "samples=20"),
     "best-of-random": "candidates=2",
-    "shapley-sampling": "samples=2",
+    **dict.fromkeys(["shapley-sampling", "smoothgrad", "gradient-shap"], "samples=2"),
+    "partition-shap": "samples=12",
     "aml": BRIEF,
     "aml-budget": BRIEF,
     "aml-full": f"{BRIEF},trials=2",
@@ -53,6 +54,7 @@ MODELS.append(("classifier", "single-logit"))
 # These reach the model in the same way as another preset does, such as ig, aml or shap-fast.
 VARIANTS = {"ig-fast", "aml-budget", "aml-full", "faml", "decompx-norm", "predicted-span", "sig"}
 VARIANTS |= {"lime", "lime-fast", "shap", "shapley-sampling", "best-of-random"}
+VARIANTS |= {"first", "last", "longest", "cp-lrp", "smoothgrad", "gradient-shap", "partition-shap"}
 # Between them, the two prompted models meet label words of one token and of several.
 PROMPTS = {"llama": tiny.PROMPT | {"label_words": {"negative": "not good", "positive": "good"}}}
 

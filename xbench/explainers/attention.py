@@ -1,4 +1,4 @@
-"""Explainers that read attention weights. They are unsigned, and the same for every class."""
+"""Explainers that read attention weights. They are unsigned; only the last knows the class."""
 
 from __future__ import annotations
 
@@ -26,5 +26,20 @@ def rollout(model: Model, batch: Batch) -> Attribution:
     rows = []
     for weights in model.attentions(batch).mean(2):
         flow = (weights @ flow + flow) / 2
+        rows.append(torch.einsum("bq,bqk->bk", readout, flow))
+    return Attribution(rows[-1], layers=torch.stack(rows, dim=1))
+
+
+def gradient_attention(model: Model, batch: Batch) -> Attribution:
+    """Chefer et al. (2021), eq 5 and 6: a rollout of the weights that raise the target's logit."""
+    logit, attentions = model.target_logit_and_attentions(batch)
+    (gradients,) = torch.autograd.grad(logit.sum(), attentions)
+    readout = model.readout_weights(batch).to(gradients.dtype)
+    # R less the identity, whose 1 would put the position that the head reads above all others.
+    flow = torch.zeros_like(gradients[0, :, 0])  # [example, query, key]
+    rows = []
+    for weights, gradient in zip(attentions.detach(), gradients, strict=True):
+        relevance = (weights * gradient).clamp(min=0).mean(1)
+        flow = flow + relevance + relevance @ flow
         rows.append(torch.einsum("bq,bqk->bk", readout, flow))
     return Attribution(rows[-1], layers=torch.stack(rows, dim=1))

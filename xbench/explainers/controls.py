@@ -12,15 +12,54 @@ from xbench import catalogue
 from xbench.explainers.criterion import Criterion, merits
 from xbench.metrics.case import Case
 from xbench.metrics.protocol import load_protocol
-from xbench.models import Batch, Model
+from xbench.models import Batch, Encoded, Model
 from xbench.models.batch import pad
 from xbench.settings import Budget, Settings
+
+_CPU = torch.device("cpu")
+# For a token of whitespace: positive, as every control's scores are, and too small to add up to 1.
+_BLANK_LENGTH = 1e-6
 
 
 def random(model: Model, batch: Batch) -> Tensor:
     """Uniform on (0, 1). Positive, so that a protocol's sign rule cannot shrink its top sets."""
     draws = [np.random.default_rng(i.seed).random(len(i)) * i.eligible for i in batch.inputs]
-    return pad(draws, torch.device("cpu"))
+    return pad(draws, _CPU)
+
+
+def first(model: Model, batch: Batch) -> Tensor:
+    """Falls evenly from 1. Its preset pools by the maximum: a sum would favour long units."""
+    ranks = [item.eligible[::-1].cumsum()[::-1] for item in batch.inputs]
+    return _shares(ranks, batch)
+
+
+def last(model: Model, batch: Batch) -> Tensor:
+    """Rises evenly to 1, and is pooled as `first` is."""
+    return _shares([item.eligible.cumsum() for item in batch.inputs], batch)
+
+
+def _shares(ranks: list[np.ndarray], batch: Batch) -> Tensor:
+    pairs = zip(ranks, batch.inputs, strict=True)
+    return pad([own / max(1, own.max()) * item.eligible for own, item in pairs], _CPU)
+
+
+def longest(model: Model, batch: Batch) -> Tensor:
+    """Each token's characters, without whitespace, so that a unit's sum is its own length."""
+    return pad([_characters(item) for item in batch.inputs], _CPU)
+
+
+def _characters(item: Encoded) -> np.ndarray:
+    lengths = np.zeros(len(item))
+    for segment, text in enumerate((item.example.text, item.example.text_pair or "")):
+        (own,) = np.nonzero(item.eligible & (item.segments == segment))
+        spans = [slice(*item.offsets[position]) for position in own]
+        # A byte-level tokenizer can cut one character into several tokens, which share it.
+        sharers = np.zeros(len(text))
+        for span in spans:
+            sharers[span] += 1
+        shares = np.array([not character.isspace() for character in text]) / sharers.clip(min=1)
+        lengths[own] = [shares[span].sum() or _BLANK_LENGTH for span in spans]
+    return lengths
 
 
 class BestOfRandom(Settings):
@@ -53,7 +92,7 @@ class BestOfRandom(Settings):
         ]
         values = merits(model, cases, self.metric, load_protocol(self.protocol))
         best = np.nan_to_num(values, nan=-np.inf).reshape(len(maps), -1).argmax(1)
-        return pad([own[i] for own, i in zip(maps, best, strict=True)], torch.device("cpu"))
+        return pad([own[i] for own, i in zip(maps, best, strict=True)], _CPU)
 
 
 def predicted_span(model: Model, batch: Batch) -> Tensor:

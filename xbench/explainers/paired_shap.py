@@ -2,6 +2,9 @@
 
 The subsets are drawn without replacement, so a budget of 2^n gives exact Shapley values. Under one
 seed, a larger budget starts with the subsets of a smaller one.
+
+This is the sampling and weighting of Leverage SHAP (Musco and Witter 2025): a subset's weight is
+the Shapley kernel's, over the share of the subsets of its size that were drawn.
 """
 
 from __future__ import annotations

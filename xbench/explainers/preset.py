@@ -14,6 +14,9 @@ from xbench.settings import Settings, validate
 class Preset(Settings):
     description: str
     source: str = ""
+    # For papers: the name that a table prints, and the work to cite. Neither enters a key.
+    display_name: str = ""
+    citation: str = ""
     # `module:name` of a function, or of a class whose instances have `fit`.
     method: str
     # What keys call the method. Set it to the old `method` if that has to move.
@@ -29,6 +32,8 @@ class Preset(Settings):
     needs: tuple[str, ...] = ()
     # Whether a score can be evidence against the target.
     signed: bool = True
+    # How a word's score is made from its tokens', if the method cannot leave that to the protocol.
+    pooling: Literal["sum", "mean", "max"] | None = None
     # Whether the scores depend on the run's seed.
     seeded: bool = False
     # The method fills batches from one example, so progress and cost are counted per example.

@@ -31,7 +31,8 @@ _SETTING = re.compile(r"[:,]\s*([A-Za-z_][\w-]*)\s*=")
 class ExplainerSpec:
     """An explainer with its settings checked, before it has met any data.
 
-    A bundled method may also offer `selected_on`, `fit_key`, `file_contents` and `model_change`.
+    A bundled method may also offer `selected_on`, `fit_key`, `file_contents`, `model_change`
+    and `prepare`.
     """
 
     name: str  # As typed.
@@ -87,6 +88,7 @@ class ExplainerSpec:
                 )
         elif self.preset_name and "baseline" in self.settings:
             model.tokens.id_of(self.settings["baseline"])
+        self.hook("prepare")
 
 
 def resolve(source: Any, defaults: Mapping[str, Mapping[str, Any]] | None = None) -> ExplainerSpec:
@@ -126,7 +128,7 @@ def _bundled(
     files = checked.file_contents() if hasattr(checked, "file_contents") else ()
     key = keys.bundled_method(preset.method_id or preset.method, preset.version, keyed, files)
     method = checked if schema is method else method
-    return ExplainerSpec(name, preset, method, settings, key, preset_name)
+    return ExplainerSpec(name, preset, method, settings, key, preset_name, pooling=preset.pooling)
 
 
 def _users(name: str, code: Any, given: Mapping[str, Any]) -> ExplainerSpec:

@@ -87,7 +87,7 @@ class Surrogate(Settings):
 
     def __call__(self, model: Model, batch: Batch, /, **_settings: Any) -> Tensor:
         baseline = self.baseline if self.removal == "replace" else None
-        return _each_example(self._explain, _games(model, batch, self.unit, baseline, self.output))
+        return each_example(self._explain, games_of(model, batch, self.unit, baseline, self.output))
 
     def estimate(self, game: Game, samples: int) -> Tensor:
         raise NotImplementedError
@@ -135,15 +135,15 @@ def shapley_sampling(
     def explain(game: Game) -> Tensor:
         return _attribute(attr.ShapleyValueSampling(game), game, n_samples=samples)
 
-    return _each_example(explain, _games(model, batch, unit, baseline, output))
+    return each_example(explain, games_of(model, batch, unit, baseline, output))
 
 
 def occlusion(model: Model, batch: Batch, *, baseline: str, output: Scale, unit: Unit) -> Tensor:
     """The output's drop when one unit is replaced."""
     # Asked for together first, since one short text's rows are too few to fill a batch.
-    games = _games(model, batch, unit, baseline, output)
+    games = games_of(model, batch, unit, baseline, output)
     games[0].values([row for g in games for row in g.rows(1 - torch.eye(g.n + 1)[:, 1:])])
-    return _each_example(lambda game: _attribute(attr.FeatureAblation(game), game), games)
+    return each_example(lambda game: _attribute(attr.FeatureAblation(game), game), games)
 
 
 def sequential_integrated_gradients(model: Model, batch: Batch, *, baseline: str) -> Tensor:
@@ -155,13 +155,13 @@ def sequential_integrated_gradients(model: Model, batch: Batch, *, baseline: str
     return occlusion(model, batch, baseline=baseline, output="logit", unit="token")
 
 
-def _games(
+def games_of(
     model: Model, batch: Batch, unit: Unit, baseline: str | None, output: Scale
 ) -> list[Game]:
     return [Game(model, Units(item, unit), baseline, output) for item in batch.inputs]
 
 
-def _each_example(explain: Callable[[Game], Tensor], games: Sequence[Game]) -> Tensor:
+def each_example(explain: Callable[[Game], Tensor], games: Sequence[Game]) -> Tensor:
     """A unit's score is shared equally among its tokens."""
     scores = [game.units.spread(explain(game).flatten().double().numpy()) for game in games]
     return pad(scores, torch.device("cpu"))

@@ -14,6 +14,7 @@ from torch import Tensor
 from xbench.identity import keys
 from xbench.identity.fingerprint import fingerprint
 from xbench.identity.weights import custom_code, module_key
+from xbench.models.attention import AttentionProbe, softmax_rule
 from xbench.models.batch import Batch
 from xbench.models.engine import Engine
 from xbench.models.kernels import fast_linear_layers
@@ -94,11 +95,28 @@ class Model(Network):
         """The log-probability of each class, from what `logits` returned."""
         return self.target.log_probs(logits)
 
-    def attentions(self, batch: Batch) -> Tensor:
-        """Attention weights, [layer, example, head, query, key]."""
+    def target_logit_and_attentions(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """`target_logit` and `attentions` from one pass, with gradients from one to the other.
+
+        Example:
+            >>> logit, weights = model.target_logit_and_attentions(batch)
+            >>> (gradient,) = torch.autograd.grad(logit.sum(), weights)
+        """
+        layers, prefix = self.module.config.num_hidden_layers, getattr(self.tokens, "prefix", ())
+        probe = AttentionProbe(layers, len(prefix), batch.input_ids.shape[1])
+        embeds = self.embed(batch)
+        with softmax_rule(self.module, probe):
+            logit = self.target_logit(embeds, batch)
+        return logit, probe.weights()
+
+    def attentions(self, batch: Batch, embeds: Tensor | None = None) -> Tensor:
+        """Attention weights, [layer, example, head, query, key], with gradients to any `embeds`.
+
+        For the logit's gradient with respect to the weights, use `target_logit_and_attentions`.
+        """
         self.forward_rows += len(batch)
         with attention_implementation(self.module, "eager"):
-            weights = self.run(batch, output_attentions=True).attentions
+            weights = self.run(batch, embeds, output_attentions=True).attentions
         if len(weights or ()) != self.module.config.num_hidden_layers:
             raise RuntimeError(f"{self.name} did not return one attention map per layer.")
         own = slice(-batch.input_ids.shape[1], None)  # A prompt's prefix comes before the batch.

@@ -67,12 +67,23 @@ def _centred(norm: nn.Module, states: Tensor) -> Tensor:
     return states - states.mean(-1, keepdim=True) if isinstance(norm, nn.LayerNorm) else states
 
 
-def activation_modules(model: Model) -> list[nn.Module]:
-    """Every layer's activation, and the head's where that is a module."""
+def _layer_activations(model: Model) -> list[nn.Module]:
     assert model.family and model.family.stack
     stack = model.family.stack
     layers = model.module.base_model.get_submodule(stack.layers)
-    modules = [layer.get_submodule(stack.activation) for layer in layers]
+    return [layer.get_submodule(stack.activation) for layer in layers]
+
+
+def gate_modules(model: Model) -> list[nn.Module]:
+    """The activations whose output multiplies another state."""
+    assert model.family and model.family.stack
+    return _layer_activations(model) if model.family.stack.after_gate else []
+
+
+def activation_modules(model: Model) -> list[nn.Module]:
+    """Every layer's activation, and the head's where that is a module."""
+    assert model.family
+    modules = _layer_activations(model)
     if (head := model.family.head) and isinstance(head.activation, str):
         modules.append(model.module.get_submodule(head.activation))
     return modules

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from torch import Tensor, nn
 
@@ -13,6 +14,7 @@ from xbench.explainers.decomposition.linearised import (
     Activation,
     FrozenNorm,
     activation_modules,
+    gate_modules,
     is_norm,
     origin_slope,
 )
@@ -31,31 +33,42 @@ class Factors:
     gated_product: float = 1.0
 
 
+# An activation's slope: that of the line from the origin; the same, but 0 where it gates another
+# state; or its true derivative.
+Slopes = Literal["origin", "frozen-gates", "true"]
+
+
 @contextmanager
-def backward_rules(model: Model, factors: Factors) -> Iterator[None]:
-    """For one forward pass: frozen norms, origin slopes for activations, and `factors`."""
+def backward_rules(model: Model, factors: Factors, slopes: Slopes = "origin") -> Iterator[None]:
+    """For one forward pass: frozen norms, `slopes` for activations, and `factors`."""
     with ExitStack() as stack:
         for norm in filter(is_norm, model.module.modules()):
             stack.enter_context(norm.register_forward_hook(_norm_rule))
-        for activation in activation_modules(model):
-            rule = partial(_activation_rule, activation.forward)
-            stack.enter_context(replaced_forward(activation, rule))
-        _add_head_rule(stack, model)
+        if slopes != "true":
+            frozen = gate_modules(model) if slopes == "frozen-gates" else []
+            for activation in activation_modules(model):
+                rule = _constant_rule if activation in frozen else _activation_rule
+                stack.enter_context(replaced_forward(activation, partial(rule, activation.forward)))
+            _add_head_rule(stack, model)
         _add_product_rules(stack, model, factors)
         yield
 
 
-def _with_gradient_of(surrogate: Tensor, value: Tensor) -> Tensor:
+def with_gradient_of(surrogate: Tensor, value: Tensor) -> Tensor:
     return value.detach() + (surrogate - surrogate.detach())
 
 
 def _norm_rule(norm: nn.Module, arguments: tuple[Tensor], output: Tensor) -> Tensor:
     (inputs,) = arguments
-    return _with_gradient_of(FrozenNorm.at(norm, inputs)(inputs), output)
+    return with_gradient_of(FrozenNorm.at(norm, inputs)(inputs), output)
 
 
 def _activation_rule(activation: Activation, inputs: Tensor) -> Tensor:
-    return _with_gradient_of(inputs * origin_slope(activation, inputs), activation(inputs))
+    return with_gradient_of(inputs * origin_slope(activation, inputs), activation(inputs))
+
+
+def _constant_rule(activation: Activation, inputs: Tensor) -> Tensor:
+    return activation(inputs.detach())
 
 
 def _add_head_rule(stack: ExitStack, model: Model) -> None:
