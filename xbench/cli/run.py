@@ -29,6 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for explainers that draw or learn; can be repeated (default: 0)",
     )
     add("--fit-task", metavar="TASK", help="the data to fit explainers on (default: the task's)")
+    add = parser.add_argument_group("ground truth").add_argument
+    add(
+        "--plant",
+        metavar="SHORTCUT",
+        help="token, context or pair: fine-tune a copy of the classifier so that planted tokens "
+        "decide its answer, and see which explainers find them",
+    )
+    add("--plant-seed", type=int, metavar="N", help="the seed of that training (default: 0)")
     add = parser.add_argument_group("suite").add_argument
     add(
         "--suite",

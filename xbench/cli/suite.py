@@ -32,6 +32,8 @@ _SET_BY_THE_FILE = {
     "--fit-task": "fit_task",
     "--reference-model": "reference_model",
     "--ceiling": "ceiling",
+    "--plant": "plant",
+    "--plant-seed": "plant_seed",
 }
 
 
@@ -54,6 +56,8 @@ def run_suite(args: argparse.Namespace) -> int:
     with redirect_stdout(sys.stderr):
         for number, step in enumerate(steps, start=1):
             where = f"{step.task}, {step.options.protocol} protocol"
+            if step.options.plant:
+                where += f", shortcut {step.options.plant} with seed {step.options.plant_seed}"
             note(f"Step {number} of {len(steps)}, in part {step.part}: {where}.")
             run(step.explainers, [step.task], step.options)
     show(load_results([args.out]), args.json)

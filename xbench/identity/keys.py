@@ -134,3 +134,8 @@ def trained_model(recipe: str, start: str, data: Sequence[str], classes: Any, se
 def training_condition(recipe: str, start: str, data: str, max_length: int) -> str:
     """All that made a trained model apart from its seed."""
     return content_key(recipe, start, data, max_length)
+
+
+def verification(version: int, model: str, original: str, data: str, shortcut: Any) -> str:
+    """The accuracies that show whether a planted shortcut decides a model's answers."""
+    return content_key(version, model, original, data, shortcut)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from xbench import plugins
 from xbench.errors import unknown
@@ -20,6 +21,20 @@ _naopc = partial(Metric, unit="perturbation", needs="limits", sections=("naopc",
 _plausibility = partial(
     Metric, unit="example", higher_is_better=True, needs="rationales", sections=("plausibility",)
 )
+_shortcut = partial(Metric, unit="example", needs="shortcut", sections=("ranking",), role="truth")
+_precision = partial(
+    _shortcut,
+    higher_is_better=True,
+    controls=("shortcut_precision_random",),
+    expectation="shortcut_precision_random",
+)
+_rank = partial(
+    _shortcut,
+    higher_is_better=False,
+    controls=("shortcut_rank_random",),
+    expectation="shortcut_rank_random",
+)
+_exact_floor: dict[str, Any] = {"higher_is_better": None, "of_explanations": False, "role": "control"}
 _spread = partial(Metric, unit="example", higher_is_better=None, sections=("ranking",))
 _consistency = partial(Metric, unit="batch", sections=("consistency",))
 _students = partial(
@@ -137,6 +152,37 @@ METRICS = {
     ),
     "iou_f1": _plausibility(
         "F1 over spans that overlap a marked span by half.", "plausibility:iou_f1"
+    ),
+    "shortcut_precision": _precision(
+        "Planted share of the top k tokens, with k the number planted.", "truth:shortcut_precision"
+    ),
+    "shortcut_precision_abs": _precision(
+        "The same, ranked by absolute score.", "truth:shortcut_precision_abs"
+    ),
+    "shortcut_precision_random": _shortcut(
+        "The exact mean shortcut precision of a random ranking.",
+        "truth:random_precision",
+        **_exact_floor,
+    ),
+    "shortcut_rank": _rank(
+        "The fewest top tokens that hold all the planted ones.", "truth:shortcut_rank"
+    ),
+    "shortcut_rank_abs": _rank("The same, ranked by absolute score.", "truth:shortcut_rank_abs"),
+    "shortcut_rank_random": _shortcut(
+        "The exact mean shortcut rank of a random ranking.", "truth:random_rank", **_exact_floor
+    ),
+    "mass_accuracy": _plausibility(
+        "Share of the absolute score on the words that decide the label.",
+        "truth:mass_accuracy",
+        controls=("mass_accuracy_random",),
+        expectation="mass_accuracy_random",
+        role="truth",
+        default_on=("geco",),
+    ),
+    "mass_accuracy_random": _plausibility(
+        "The marked share of the tokens, which is the mass accuracy of random scores.",
+        "truth:random_mass",
+        **_exact_floor,
     ),
     "consistency": _consistency(
         "Whether inputs with similar states get similar explanations.",

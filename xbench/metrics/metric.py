@@ -17,6 +17,7 @@ MetricUnit = Literal[
     "pair",  # (case, segment, rules) -> Score, on SeqPG's inputs of two texts
     "students",  # (teach, sources) -> [Score], from models that learn from the explanations
 ]
+Need = Literal["labels", "classes", "rationales", "probabilities", "limits", "shortcut"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Metric:
         unit: What it is computed on. `MetricUnit` gives the function's arguments for each.
         higher_is_better: None for a metric that only describes, and is never ranked.
         needs: What the task or the model must offer. With "classes", an answer can be right or
-            wrong, though the task may lack labels. "limits" are those of NAOPC.
+            wrong, though the task may lack labels. "limits" are those of NAOPC, and a "shortcut"
+            is planted by `--plant`.
         controls: Metrics that are computed whenever this one is, to compare it with.
         kinds: The kinds of model that it is defined for. None is all of them.
         of_explanations: False if its value does not depend on the explainer's scores.
@@ -37,8 +39,11 @@ class Metric:
         version: Raise it whenever the values change, so that stored ones are not served.
         sections: The sections of the protocol that it reads. Their settings enter its key.
         role: "model" for a score of the model, "control" for one that others are compared with.
-            Tables show both apart from the explainers' scores.
+            Tables show both apart from the explainers' scores. "truth" is agreement with what is
+            known to decide the label, and "check" is passed or failed, and never ranked.
         always: Whether every run that it applies to reports it, as it costs no further pass.
+        default_on: The bundled tasks that report it beside the protocol's default metrics. One
+            that needs a shortcut is a default wherever there is one.
         axes: What the x and the y of its scores' curves are, for plots.
         name: Filled in by the lookup.
 
@@ -50,17 +55,18 @@ class Metric:
     location: str | Callable[..., Any]
     unit: MetricUnit
     higher_is_better: bool | None
-    needs: Literal["labels", "classes", "rationales", "probabilities", "limits"] | None = None
+    needs: Need | None = None
     controls: tuple[str, ...] = ()
     kinds: tuple[str, ...] | None = None
     of_explanations: bool = True
     expectation: str | None = None
     version: int | str = 1
     sections: tuple[str, ...] = ()
-    role: Literal["model", "control"] | None = None
+    role: Literal["model", "control", "truth", "check"] | None = None
     always: bool = False
     axes: tuple[str, str] | None = None
     name: str = ""
+    default_on: tuple[str, ...] = ()
 
     @property
     def function(self) -> Any:

@@ -13,6 +13,7 @@ from xbench.metrics.metric import Metric
 from xbench.models import Model
 from xbench.runner.experiment import Experiment
 from xbench.runner.options import Options
+from xbench.runner.planting import Planting
 from xbench.tasks import Example, FitData
 
 T = TypeVar("T")
@@ -28,6 +29,7 @@ class Job:
     options: Options
     reference_model: Model  # Chooses SeqPG's pairs.
     fit_data: FitData | None = None  # Set if an explainer or a metric learns from data.
+    planting: Planting | None = None  # Set if the task is a planted one.
 
     @cached_property
     def blocks(self) -> list[Sequence[Example]]:

@@ -14,8 +14,11 @@ from xbench.models import Model, load_model
 from xbench.models.loading import for_task
 from xbench.runner.options import Options
 from xbench.tasks import FitData, Task, fitting_data
+from xbench.tasks.shortcuts import Shortcut, planted_model_name, read_plant
+from xbench.training.planted_tokens import with_planted_tokens
 from xbench.training.recipes import load_recipe
 from xbench.training.record import record_of
+from xbench.training.shortcut import shortcut_recipe
 from xbench.training.trainer import Trainer
 
 T = TypeVar("T")
@@ -86,6 +89,27 @@ class ModelSource:
             f"{change.cost}"
         )
         return self._cached((model.name + change.suffix, task.name), trainer, announcement)
+
+    def planted(self, model: Model, shortcut: Shortcut, task: Task, data: FitData) -> Model:
+        """The copy of `model` that has learned the shortcut that `--plant` names."""
+        options = self._options
+        recipe = shortcut_recipe(*read_plant(options.plant))
+
+        def trainer() -> Trainer:
+            seed = options.plant_seed
+            start = with_planted_tokens(model, shortcut, seed)
+            return Trainer(
+                recipe, task, data, start, seed, labels=options.labels, force=options.force
+            )
+
+        announcement = (
+            f"A copy of {model.name} is fine-tuned until it has learned the shortcut, once, and "
+            "cached. For short texts and six layers, that takes some minutes on two cores."
+        )
+        name = planted_model_name(model.name, str(options.plant), options.plant_seed)
+        planted = self._cached((name, task.name), trainer, announcement)
+        planted.name = name  # The cache may know the same weights by another folder's name.
+        return planted
 
     def reference_for(self, model: Model) -> Model:
         """The model that chooses SeqPG's pairs for `model`."""

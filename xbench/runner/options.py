@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from xbench.catalogue import entries
 from xbench.errors import UsageError, unknown
 from xbench.tasks import Columns, Task, load_task
+from xbench.tasks.shortcuts import read_plant
 
 LARGEST_SEED = 2**63 - 1
 T = TypeVar("T")
@@ -75,6 +76,12 @@ class Options:
             raise UsageError("--scheduler must be an address, as in tcp://127.0.0.1:8786.")
         if self.workers and self.scheduler:
             raise UsageError("--workers starts a cluster and --scheduler joins one. Give only one.")
+        if self.plant is not None:
+            read_plant(self.plant)
+        if type(self.plant_seed) is not int or not 0 <= self.plant_seed <= LARGEST_SEED:
+            raise UsageError(f"--plant-seed must be a whole number from 0 to {LARGEST_SEED}.")
+        if self.plant_seed and self.plant is None:
+            raise UsageError("--plant-seed seeds the training of a shortcut. Name one with --plant.")
         if self.share.count > 1 and self.force:
             raise UsageError(
                 "With --force, each shard would undo the others' fits and results. Leave it out, "

@@ -23,9 +23,11 @@ from xbench.runner.experiment import Experiment, build_experiment
 from xbench.runner.job import Job
 from xbench.runner.model_source import ModelSource
 from xbench.runner.options import Options
+from xbench.runner.planting import Planting, plant
 from xbench.runner.stages import stage_of
 from xbench.store.schema import CEILING
 from xbench.tasks import FitData, Task, fitting_data
+from xbench.tasks.shortcuts import PlantedTask
 from xbench.training.record import record_of, split_name
 
 
@@ -67,6 +69,9 @@ class Planner:
     def _jobs_on(self, task: Task) -> Iterator[Job]:
         """One on the task's model, and one on each model that an explainer derives from it."""
         model = self.models.for_task(task)
+        planting = plant(task, model, self.models, self.options) if self.options.plant else None
+        if planting:
+            task, model = planting.task, planting.model
         if not (explainers := self._explainers(model.kind)):
             raise UsageError(
                 f"Name an explainer for '{task.name}' with --explainer. See: xbench list explainers"
@@ -81,14 +86,14 @@ class Planner:
         asked = self._asked(model.kind)
         learns = any(stage_of(metric).needs_fit_data for metric in asked)
         learns = learns or any(explainer.fits for explainer in plain)
-        data = fitting_data(task, self.options.task_to_fit_on()) if learns or changes else None
+        data = self._fit_data(task, planting) if learns or changes else None
 
         def job_on(own: Model, chosen: Sequence[ExplainerSpec], suffix: str | None = None) -> Job:
             evaluated = data.evaluated if data else None
             experiment = build_experiment(
                 task, own, self.protocol, self.options, evaluated=evaluated, model_change=suffix
             )
-            job = self.job(experiment, chosen, model, data)
+            job = replace(self.job(experiment, chosen, model, data), planting=planting)
             for stage in dict.fromkeys(map(stage_of, job.metrics)):
                 stage.check(job)
             return job
@@ -105,6 +110,9 @@ class Planner:
                 note(f"{explainer.name} explains a new model, and is listed under {changed.name}.")
                 yield job_on(changed, [explainer, *floors], change.suffix)
 
+    def _fit_data(self, task: Task, planting: Planting | None) -> FitData:
+        return planting.fit_data() if planting else fitting_data(task, self.options.task_to_fit_on())
+
     def _explainers_for(self, kind: str) -> list[ExplainerSpec]:
         protocol = self.protocol.for_kind(kind)
         found = [resolve(one, protocol.explainers) for one in self._sources or protocol.compares]
@@ -118,13 +126,17 @@ class Planner:
     def _metrics_for(self, experiment: Experiment) -> list[Metric]:
         """Those asked for, or else the protocol's defaults that apply; and then the model's own."""
         chosen = []
-        for metric in self._asked(experiment.model.kind):
+        asked = self._asked(experiment.model.kind)
+        for metric in asked if self._asked_metrics else _with_truth(asked, experiment.task):
             if not (reason := _why_not(metric, experiment)):
                 chosen += [metric, *map(bundled_metric, metric.controls)]
             elif self._asked_metrics:
+                way_out = "choose another task: xbench list tasks"
+                if metric.needs == "shortcut":
+                    way_out = "plant one, as with --plant token"
                 raise UsageError(
                     f"{metric.name} is undefined on '{experiment.task.name}': {reason}. Leave it "
-                    "out, or choose another task: xbench list tasks"
+                    f"out, or {way_out}"
                 )
         if not chosen:
             note(f"None of the default metrics of '{self.protocol.name}' applies; see --metric.")
@@ -159,6 +171,17 @@ def _with_training_record(
     ]
 
 
+def _with_truth(defaults: Sequence[Metric], task: Task) -> list[Metric]:
+    """Where the truth is known, its metrics come first, and take the place of plausibility."""
+    if isinstance(task, PlantedTask):
+        own = [name for name, metric in METRICS.items() if metric.needs == "shortcut"]
+    else:
+        group = task.name.partition("/")[0] if task.subsets else task.name
+        own = [name for name, metric in METRICS.items() if group in metric.default_on]
+    truth = [bundled_metric(name) for name in own if METRICS[name].role == "truth"]
+    return [*truth, *(one for one in defaults if not (truth and one.needs == "rationales"))]
+
+
 def _why_not(metric: Metric, experiment: Experiment) -> str | None:
     task, target = experiment.task, experiment.target
     annotated = any(example.rationale is not None for example in task.examples)
@@ -167,6 +190,7 @@ def _why_not(metric: Metric, experiment: Experiment) -> str | None:
         "rationales": annotated or bool(experiment.overrides.rationales),
         "classes": bool(target.classes),
         "probabilities": target.has_probabilities,
+        "shortcut": isinstance(task, PlantedTask),
     }
     lacking = target.gold_name if metric.needs == "labels" else metric.needs
     return (

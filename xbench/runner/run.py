@@ -16,6 +16,7 @@ from xbench.runner.job import Job
 from xbench.runner.options import Options
 from xbench.runner.plan import Planner
 from xbench.runner.provenance import RunRecord
+from xbench.runner.verification import verified
 from xbench.store.series import Store
 from xbench.store.shards import reporting_a_full_disk
 from xbench.tasks import Task, members
@@ -34,6 +35,7 @@ def run(explainers: Sequence[Any], task_sources: Sequence[Any], options: Options
         tasks = [options.task(member) for source in task_sources for member in members(source)]
         record = RunRecord()
         jobs = planner.models.once_trained(lambda: planner.jobs(tasks))
+        jobs = [*map(verified, jobs)]
         store = Store(options.out, options.force)
         with record.keeping(jobs, store):
             if not on_workers:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
@@ -16,6 +16,7 @@ from xbench.metrics.protocol import load_protocol
 from xbench.runner.options import Options
 from xbench.settings import Settings, validate
 from xbench.store.plans import Planned
+from xbench.tasks.shortcuts import planted_model_name, planted_task_name
 from xbench.yaml_files import read_yaml
 
 
@@ -26,10 +27,28 @@ def _flat(value: object) -> list[object]:
 
 Text = Annotated[str, Field(pattern=r"\S")]
 Names = Annotated[list[Text], BeforeValidator(_flat), Field(min_length=1)]
+Seeds = Annotated[list[NonNegativeInt], BeforeValidator(_flat), Field(min_length=1)]
+
+
+class Combination(NamedTuple):
+    """One choice from each of a grid's lists, apart from its explainers and their seeds."""
+
+    task: str
+    model: str | None
+    protocol: str
+    plant: str | None
+    plant_seed: int
+
+    def listed(self) -> tuple[str, str | None]:
+        """The task and the model, as tables name them."""
+        if self.plant is None:
+            return self.task, self.model
+        model = self.model and planted_model_name(self.model, self.plant, self.plant_seed)
+        return planted_task_name(self.task, self.plant), model
 
 
 class Grid(Settings):
-    """Every explainer, on every combination of a task, a model and a protocol."""
+    """Every explainer, on every combination of a task, a model, a protocol and a shortcut."""
 
     part: Text = "main"
     tasks: Names
@@ -37,9 +56,9 @@ class Grid(Settings):
     models: Names | None = None
     protocols: Names = Field(default_factory=lambda: ["standard"])
     metrics: Names | None = None
-    seeds: Annotated[list[NonNegativeInt], BeforeValidator(_flat), Field(min_length=1)] = Field(
-        default_factory=lambda: [0]
-    )
+    seeds: Seeds = Field(default_factory=lambda: [0])
+    plant: Names | None = None
+    plant_seed: Seeds = Field(default_factory=lambda: [0])
     limit: PositiveInt | None = None
     split: Text | None = None
     max_length: PositiveInt | None = None
@@ -49,9 +68,11 @@ class Grid(Settings):
     ceiling: bool = False
     left_out: Text | None = None
 
-    def combinations(self) -> Iterator[tuple[str, str | None, str]]:
+    def combinations(self) -> Iterator[Combination]:
         models: Sequence[str | None] = self.models or [None]
-        return itertools.product(self.tasks, models, self.protocols)
+        plants: Sequence[str | None] = self.plant or [None]
+        lists = self.tasks, models, self.protocols, plants, self.plant_seed
+        return itertools.starmap(Combination, itertools.product(*lists))
 
 
 class _SuiteFile(Settings):
@@ -80,10 +101,10 @@ class Suite:
         protocols = {source for grid in self.grids for source in grid.protocols}
         named = {source: load_protocol(source).name for source in protocols}
         return [
-            Planned(task, model, named[protocol], grid.explainers, metrics, grid.left_out)
+            Planned(*one.listed(), named[one.protocol], grid.explainers, metrics, grid.left_out)
             for grid in self.grids
             for metrics in [[*map(metric_name, grid.metrics or ())]]
-            for task, model, protocol in grid.combinations()
+            for one in grid.combinations()
         ]
 
     def steps(self, options: Options, parts: Sequence[str] = ()) -> list[SuiteStep]:
@@ -97,10 +118,10 @@ class Suite:
         if not grids:
             raise UsageError(f"All of the suite '{self.name}' is left out. Remove a `left_out`.")
         return [
-            SuiteStep(grid.part, task, grid.explainers, _options(options, grid, model, protocol))
+            SuiteStep(grid.part, one.task, grid.explainers, _options(options, grid, one))
             for grid in grids
             if grid.part in (parts or known)
-            for task, model, protocol in grid.combinations()
+            for one in grid.combinations()
         ]
 
 
@@ -108,13 +129,15 @@ def load_suite(path: Path) -> Suite:
     return Suite(path.stem, validate(_SuiteFile, read_yaml(path), str(path)).grids)
 
 
-def _options(options: Options, grid: Grid, model: str | None, protocol: str) -> Options:
+def _options(options: Options, grid: Grid, chosen: Combination) -> Options:
     shared = {"seeds", "split", "max_length", "labels", "fit_task", "reference_model", "ceiling"}
     return replace(
         options,
         **grid.model_dump(include=shared),
-        model=model,
-        protocol=protocol,
+        model=chosen.model,
+        protocol=chosen.protocol,
+        plant=chosen.plant,
+        plant_seed=chosen.plant_seed,
         metrics=grid.metrics or (),
         limit=min(filter(None, [grid.limit, options.limit]), default=None),
     )
