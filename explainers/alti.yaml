@@ -5,6 +5,6 @@ citation: >-
   Ferrando et al. (2022). Measuring the Mixing of Contextual Information in the Transformer.
 method: xbench.explainers.decomposition.rollouts:alti
 version: 1
-kinds: [classifier, span]
+kinds: [classifier, span, multi-label, regression, token]
 needs: [decomposition]
 signed: false

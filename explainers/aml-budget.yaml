@@ -2,7 +2,7 @@ description: Our variant of AML, whose mask has a fixed size in place of a spars
 display_name: AML (fixed budget)
 method: xbench.explainers.aml.methods:Pretrained
 version: 1
-kinds: [classifier, prompted, span]
+kinds: [classifier, prompted, span, token]
 needs: [gradients, fitting]
 signed: false
 seeded: true

@@ -5,7 +5,7 @@ citation: >-
   Barkan et al. (2024). LLM Explainability via Attributive Masking Learning.
 method: xbench.explainers.aml.methods:Aml
 version: 1
-kinds: [classifier, prompted, span]
+kinds: [classifier, prompted, span, token]
 needs: [gradients, fitting]
 signed: false
 seeded: true

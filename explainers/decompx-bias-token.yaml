@@ -6,5 +6,5 @@ citation: >-
   Decomposition.
 method: xbench.explainers.decomposition.bias_token:decompx_bias_token
 version: 1
-kinds: [classifier]
+kinds: [classifier, multi-label, regression]
 needs: [decomposition]

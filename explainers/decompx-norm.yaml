@@ -6,6 +6,6 @@ citation: >-
   Decomposition.
 method: xbench.explainers.decomposition.decompx:decompx_norm
 version: 1
-kinds: [classifier]
+kinds: [classifier, multi-label, regression]
 needs: [decomposition]
 signed: false

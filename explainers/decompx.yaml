@@ -6,5 +6,5 @@ citation: >-
   Decomposition.
 method: xbench.explainers.decomposition.decompx:decompx
 version: 1
-kinds: [classifier]
+kinds: [classifier, multi-label, regression]
 needs: [decomposition]

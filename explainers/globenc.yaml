@@ -6,6 +6,6 @@ citation: >-
   Whole Encoder Layer in Transformers.
 method: xbench.explainers.decomposition.rollouts:globenc
 version: 1
-kinds: [classifier, span]
+kinds: [classifier, span, multi-label, regression, token]
 needs: [decomposition]
 signed: false

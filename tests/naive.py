@@ -1,4 +1,4 @@
-"""Comprehensiveness and sufficiency for each head, from transformers and the stored attributions."""
+"""Comprehensiveness and sufficiency for each head, from transformers and stored attributions."""
 
 import numpy as np
 import torch
@@ -29,7 +29,7 @@ def erasure_scores(module, tokenizer, head, example, scores, deviation=1.0):
 
 @torch.no_grad()
 def largest_error(results, explainer, task, module, tokenizer, head):
-    """How far any stored comprehensiveness or sufficiency of one explainer is from the naive one."""
+    """How far any stored comprehensiveness or sufficiency is from the naive one."""
     deviation = 1.0
     if head == "regression":
         encoded = (tokenizer(e.text, e.text_pair, return_tensors="pt") for e in task.sample(200))

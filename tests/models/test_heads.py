@@ -157,7 +157,7 @@ def test_without_tags_the_surest_entity_is_explained(tmp_path):
     frame = pd.DataFrame({"text": TEXTS[:1]})
     results = xbench.run("entity", frame, built, tokenizer=tiny.tokenizer(), out=tmp_path)
     outside = own_logits(built, TEXTS[0]).softmax(1)[1:-1, 0]
-    assert np.argmax(results.attributions.scores.iloc[0]) == 1 + outside.argmax()
+    assert np.argmax(results.attributions.scores.iloc[0]) == 1 + outside.argmin()
 
 
 def test_an_unknown_head_is_refused_by_name(tmp_path):
@@ -190,7 +190,6 @@ def test_finetune_learns_the_head(cli, tmp_path, head, problem_type, figure, bou
     assert load_model(tmp_path / "out").kind == head
 
 
-@pytest.mark.slow
 def test_a_real_tagger_is_scored_as_transformers_alone_would(real_model, tmp_path):
     name = real_model("dslim/bert-base-NER")
     words = ["Angela", "Merkel", "flew", "from", "Reykjavik", "to", "Siemens", "."]

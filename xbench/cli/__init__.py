@@ -16,7 +16,7 @@ from xbench.version import __version__
 # Each command's module in this package, and its line of help.
 COMMANDS = {
     "run": ("run", "explain a task's examples and score the explanations"),
-    "explain": ("explain", "explain one text"),
+    "explain": ("explain", "explain one text, or every row of a file"),
     "score": ("score", "score attributions that another tool made"),
     "train": ("train", "train a model, conventional or made to be explainable"),
     "leaderboard": ("leaderboard", "rank the explainers in stored results"),

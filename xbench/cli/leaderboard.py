@@ -6,17 +6,7 @@ import argparse
 from pathlib import Path
 
 from xbench.cli.arguments import add_filters, add_folders
-from xbench.cli.output import load, write
-from xbench.errors import UsageError
-
-_FORMAT_OF_SUFFIX = {
-    ".txt": "table",
-    ".md": "md",
-    ".tex": "latex",
-    ".csv": "csv",
-    ".json": "json",
-    ".html": "html",
-}
+from xbench.cli.output import FORMAT_OF_SUFFIX, format_of, load, write
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output = parser.add_mutually_exclusive_group()
     output.add_argument(
         "--format",
-        choices=list(_FORMAT_OF_SUFFIX.values()),
+        choices=list(FORMAT_OF_SUFFIX.values()),
         help="default: what the suffix of --output implies, or else table",
     )
     output.add_argument(
@@ -39,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from xbench.leaderboard.current import data_files
 
-    format = args.format or _format_of(args.output)
+    format = args.format or format_of(args.output, ", or give --format")
     results = load(args)
     protected = data_files(args.folders, args.output.parent) if args.output else ()
     write(results.render(format), args.output, protected)
@@ -48,13 +38,3 @@ def main(args: argparse.Namespace) -> int:
 
         save_plots(results.boards, args.folders, args.plots, args.plot_format)
     return 0
-
-
-def _format_of(output: Path | None) -> str:
-    suffix = output.suffix.lower() if output else ""
-    if suffix and suffix not in _FORMAT_OF_SUFFIX:
-        raise UsageError(
-            f"No format ends in {suffix}. End --output in one of {', '.join(_FORMAT_OF_SUFFIX)}, "
-            "or give --format."
-        )
-    return _FORMAT_OF_SUFFIX.get(suffix, "table")

@@ -10,12 +10,31 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xbench.cli.arguments import filters
-from xbench.errors import RunError
+from xbench.errors import RunError, UsageError
 from xbench.files import write_output
 
 if TYPE_CHECKING:
     from xbench.leaderboard import Results
     from xbench.leaderboard.render.tables import Table
+
+FORMAT_OF_SUFFIX = {
+    ".txt": "table",
+    ".md": "md",
+    ".tex": "latex",
+    ".csv": "csv",
+    ".json": "json",
+    ".html": "html",
+}
+
+
+def format_of(output: Path | None, other_way_out: str = "") -> str:
+    suffix = output.suffix.lower() if output else ""
+    if suffix and suffix not in FORMAT_OF_SUFFIX:
+        raise UsageError(
+            f"No format ends in {suffix}. End --output in one of {', '.join(FORMAT_OF_SUFFIX)}"
+            f"{other_way_out}."
+        )
+    return FORMAT_OF_SUFFIX.get(suffix, "table")
 
 
 def write(text: str, path: Path | None = None, protected: Iterable[Path] = ()) -> None:

@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from xbench.cli import arguments
-from xbench.cli.output import show
+from xbench.cli.output import format_of, show, write
 from xbench.errors import UsageError
 
 
@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for explainers that draw or learn; can be repeated (default: 0)",
     )
     add("--fit-task", metavar="TASK", help="the data to fit explainers on (default: the task's)")
+    add("--output", type=Path, metavar="PATH", help="also write the table here, as in report.html")
     add = parser.add_argument_group("ground truth").add_argument
     add(
         "--plant",
@@ -59,6 +60,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    if args.suite and args.output:
+        raise UsageError("--output does not go with --suite. Use `xbench leaderboard` afterwards.")
     if args.suite:
         from xbench.cli.suite import run_suite
 
@@ -68,10 +71,13 @@ def main(args: argparse.Namespace) -> int:
     if not args.task:
         raise UsageError("Name a --task, or a --suite. See: xbench run --help")
     from xbench.api import results_of
+    from xbench.leaderboard.current import data_files
     from xbench.runner.run import run
 
-    options = arguments.options_of(args)
+    options, format = arguments.options_of(args), format_of(args.output)
     with redirect_stdout(sys.stderr):  # What a user's explainer prints is not the result.
         asked = run(args.explainer or [], args.task, options)
-    show(results_of(asked, options.out), args.json)
+    show(results := results_of(asked, options.out), args.json)
+    if args.output:
+        write(results.render(format), args.output, data_files([options.out], args.output.parent))
     return 0

@@ -29,6 +29,8 @@ _SET_BY_THE_FILE = {
     "--split": "split",
     "--max-length": "max_length",
     "--labels": "labels",
+    "--head": "head",
+    "--special-tokens": "special_tokens",
     "--fit-task": "fit_task",
     "--reference-model": "reference_model",
     "--ceiling": "ceiling",

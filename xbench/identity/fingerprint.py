@@ -41,16 +41,18 @@ class _Describer:
     def __init__(self, own_package: str) -> None:
         # The explainer's own package is read even when it is installed like a library.
         self._own_package = own_package
-        self._seen: dict[int, Any] = {}
+        self._seen: dict[int, tuple[int, Any]] = {}  # Holding the value keeps its id its own.
 
     def describe(self, value: Any) -> Any:
         if value is None or isinstance(value, bool | int | float | str | bytes | Path):
             return repr(value)
         if id(value) in self._seen:
-            return ["seen", list(self._seen).index(id(value))]
-        self._seen[id(value)] = value
+            return ["seen", self._seen[id(value)][0]]
+        self._seen[id(value)] = len(self._seen), value
         if isinstance(value, Mapping):
-            return [[self.describe(key), self.describe(item)] for key, item in value.items()]
+            # sklearn's vectorisers keep a memory address under this name.
+            entries = ((key, item) for key, item in value.items() if key != "_stop_words_id")
+            return [[self.describe(key), self.describe(item)] for key, item in entries]
         if isinstance(value, list | tuple):
             return [self.describe(item) for item in value]
         if isinstance(value, set | frozenset):

@@ -34,7 +34,11 @@ _rank = partial(
     controls=("shortcut_rank_random",),
     expectation="shortcut_rank_random",
 )
-_exact_floor: dict[str, Any] = {"higher_is_better": None, "of_explanations": False, "role": "control"}
+_exact_floor: dict[str, Any] = {
+    "higher_is_better": None,
+    "of_explanations": False,
+    "role": "control",
+}
 _spread = partial(Metric, unit="example", higher_is_better=None, sections=("ranking",))
 _consistency = partial(Metric, unit="batch", sections=("consistency",))
 _students = partial(

@@ -8,6 +8,7 @@ import math
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -36,6 +37,8 @@ def resolve_metric(source: Any) -> Metric:
         return _users(plugins.name_of(source), source)
     if (name := metric_name(source)) in METRICS:
         return bundled_metric(name)
+    if "=" in name.rpartition(":")[2]:
+        raise UsageError(f"A metric takes no settings, as in {name}. Write a function for each.")
     return _users(unicode_name(name), plugins.load(str(plugins.location_of(name, "metrics"))))
 
 
@@ -49,9 +52,12 @@ def _users(name: str, code: Any) -> Metric:
         raise UsageError(
             f"{name} is not a metric: {error}. Give a function of (case, protocol)."
         ) from error
-    if not hasattr(function, "higher_is_better"):
+    described = function
+    while isinstance(described, partial) and not hasattr(described, "higher_is_better"):
+        described = described.func
+    if not hasattr(described, "higher_is_better"):
         note(f"{name} has no attribute higher_is_better, so higher values are taken to be better.")
-    direction = getattr(function, "higher_is_better", True)
+    direction = getattr(described, "higher_is_better", True)
     if not isinstance(direction, bool | None):
         raise UsageError(
             f"Set {name}'s higher_is_better to True, False or None, not {direction!r}."
@@ -113,8 +119,12 @@ class _UsersPlanner:
 def _mask(tokens: Any, case: Case) -> np.ndarray:
     """From a mask over the tokens, or from their positions."""
     mask = np.zeros(len(case.item), dtype=bool)
-    if len(tokens := np.asarray(tokens)):
-        mask[tokens] = True
+    given = np.array(list(tokens))
+    # Positions do not repeat, so this is a mask of 0 and 1, which must then have the right length.
+    if np.isin(given, (0, 1)).all() and len(set(given.tolist())) < len(given):
+        given = given.astype(bool)
+    if len(given):
+        mask[given] = True
     return mask & case.item.eligible
 
 

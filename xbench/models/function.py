@@ -117,7 +117,8 @@ class FunctionForSequenceClassification(nn.Module):
         self.config = FunctionConfig(
             id2label=dict(enumerate(names or (f"LABEL_{i}" for i in range(trial.shape[1])))),
             # Its answers count too, since the code may only call a model that lives elsewhere.
-            function=[fingerprint(source) or uuid.uuid4().hex, trial.round(6).tolist()],
+            # In a list, a library's object is known by its state and not by the library's code.
+            function=[fingerprint([source]) or uuid.uuid4().hex, trial.round(6).tolist()],
         )
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, **_: Any) -> Any:

@@ -85,6 +85,17 @@ def for_examples(model: Model, examples: Sequence[Example]) -> Model:
 
     If they spell out special tokens that stay whole, it is a twin with a key of its own.
     """
+    if note_special_tokens(model, examples) and not model.tokens.reads_markers:
+        model = copy.copy(model)
+        model.tokens = copy.copy(model.tokens)
+        model.tokens.reads_markers = True
+        model.rebind()
+    check_on_examples(model, examples)
+    return model
+
+
+def note_special_tokens(model: Model, examples: Sequence[Example]) -> bool:
+    """Say how those that the texts spell out are read. Returns whether any stays whole."""
     whole, split = model.tokens.spelt_tokens(examples)
     for found, how, other in ((whole, "tokens", "text"), (split, "plain text", "token")):
         if found:
@@ -92,13 +103,7 @@ def for_examples(model: Model, examples: Sequence[Example]) -> Model:
                 f"The texts spell out special tokens, which are read as {how}: "
                 f"{' '.join(sorted(found)[:8])}. --special-tokens {other} changes that."
             )
-    if whole and not model.tokens.reads_markers:
-        model = copy.copy(model)
-        model.tokens = copy.copy(model.tokens)
-        model.tokens.reads_markers = True
-        model.rebind()
-    check_on_examples(model, examples)
-    return model
+    return bool(whole)
 
 
 def _of_right_kind(model: Model, task: Task, prefix_cache: bool) -> Model:

@@ -18,6 +18,8 @@ from xbench.explainers.resolve import ExplainerSpec, resolve
 from xbench.explanation import Explanation
 from xbench.models import Encoded, Model
 from xbench.models.batch import by_length
+from xbench.models.checks import check_on_examples
+from xbench.models.loading import note_special_tokens
 from xbench.models.targets.base import Query
 from xbench.models.units import Unit, Units
 from xbench.runner import answering
@@ -105,12 +107,6 @@ class TextExplainer:
                 f"{failed[min(failed)]}"
             )
 
-    def _check_model(self, inputs: Sequence[Encoded]) -> None:
-        """Called once, in the model's session, with the first real inputs, before any is explained.
-
-        What it raises ends the whole call, and is never blamed on one text.
-        """
-
     def _in_turn(self, queries: Sequence[Query]) -> Iterator[Explanation | Exception]:
         with progress(self._explainer.name, len(queries), "text") as bar:
             for start in range(0, len(queries), _TEXTS_AT_ONCE):
@@ -133,11 +129,10 @@ class TextExplainer:
                 self._said.add(message)
                 note(message)
         advance(len(results))
+        if ready and not self._is_checked:
+            check_on_examples(self.model, [item.example for _, item, _ in ready])
+            self._is_checked = True
         with self.model.session():
-            if ready and not self._is_checked:
-                with self.model.engine.scope():
-                    self._check_model([item for _, item, _ in ready])
-                self._is_checked = True
             batched = self.model.takes_padding and not self._explainer.preset.one_at_a_time
             budget = self.model.token_budget if batched else 0
             for places in by_length([len(item) for _, item, _ in ready], budget):
@@ -154,6 +149,7 @@ class TextExplainer:
     def _encoded(self, query: Query) -> tuple[Encoded, int | None]:
         check_query(query)
         example, asked = self._target.example_of(query)
+        note_special_tokens(self.model, [example])
         (item,) = self.model.encode([example])
         if not item.eligible.any():
             raise BadTextError("The text has no token for this model to read. Give some words.")
@@ -179,6 +175,8 @@ class TextExplainer:
     def _answered(self, way: Callable[..., list[Answered]], asked: AskedOutputs) -> list[Answered]:
         with self.model.engine.scope(), blaming(self._explainer.name):
             answers = way(self._method, self.model, asked)
+        if any(self.model.engine.rejects(answer.item.row) for answer in answers):
+            raise RunError(f"{self.model.name} raises an error on this text.")
         if not all(np.isfinite(self._target.shown_logits(a.item, a.logits)).all() for a in answers):
             raise RunError(
                 f"{self.model.name} gives a logit that is not finite. Check its weights."

@@ -81,7 +81,9 @@ class Options:
         if type(self.plant_seed) is not int or not 0 <= self.plant_seed <= LARGEST_SEED:
             raise UsageError(f"--plant-seed must be a whole number from 0 to {LARGEST_SEED}.")
         if self.plant_seed and self.plant is None:
-            raise UsageError("--plant-seed seeds the training of a shortcut. Name one with --plant.")
+            raise UsageError(
+                "--plant-seed seeds the training of a shortcut. Name one with --plant."
+            )
         if self.share.count > 1 and self.force:
             raise UsageError(
                 "With --force, each shard would undo the others' fits and results. Leave it out, "

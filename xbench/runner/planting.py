@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 from xbench.errors import UsageError
 from xbench.kinds import only_for
@@ -30,13 +31,10 @@ class Planting:
         """The same rows for every seed of the training, so that their tables can be compared."""
         real, shortcut = self.real.evaluated, self.planter.shortcut
         rows = tuple(map(self.planter.synthetic, real.examples))
-        kept = {one.name: getattr(real, one.name) for one in fields(Task)}
-        return PlantedTask(
-            **kept
-            | {"name": planted_task_name(real.name, shortcut.kind), "key": examples_key(rows)}
-            | {"examples": rows, "labels": shortcut.classes, "load_split": None},
-            shortcut=shortcut,
-        )
+        kept: dict[str, Any] = {one.name: getattr(real, one.name) for one in fields(Task)}
+        kept |= {"name": planted_task_name(real.name, shortcut.kind), "key": examples_key(rows)}
+        kept |= {"examples": rows, "labels": shortcut.classes, "load_split": None}
+        return PlantedTask(**kept, shortcut=shortcut)
 
     def fit_data(self) -> FitData:
         """Whatever is fitted on a planted task meets a mixture like the one that the model met."""

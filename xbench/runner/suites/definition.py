@@ -63,6 +63,8 @@ class Grid(Settings):
     split: Text | None = None
     max_length: PositiveInt | None = None
     labels: Names | None = None
+    head: Text | None = None
+    special_tokens: Text = "auto"
     fit_task: Text | None = None
     reference_model: Text | None = None
     ceiling: bool = False
@@ -131,6 +133,7 @@ def load_suite(path: Path) -> Suite:
 
 def _options(options: Options, grid: Grid, chosen: Combination) -> Options:
     shared = {"seeds", "split", "max_length", "labels", "fit_task", "reference_model", "ceiling"}
+    shared |= {"head", "special_tokens"}
     return replace(
         options,
         **grid.model_dump(include=shared),

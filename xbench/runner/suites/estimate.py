@@ -54,7 +54,7 @@ class _Estimator:
 
     def add(self, step: SuiteStep, cost: PartCost) -> None:
         options = step.options
-        same_models = options.model, options.max_length
+        same_models = options.model, options.max_length, options.head, options.special_tokens
         self._loaded = {same_models: self._loaded.get(same_models, {})}
         models = ModelSource(options, self._loaded[same_models])
         tasks = [*map(options.task, members(step.task))]
