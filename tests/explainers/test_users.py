@@ -128,6 +128,56 @@ def test_captured_values_are_part_of_the_key(make):
     assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))
 
 
+def reads_itself(k, decorate=lambda function: function):
+    @decorate
+    def explainer(model, batch):
+        return explainer.k
+
+    explainer.k = k
+    return explainer
+
+
+def reads_a_helper(k):
+    def helper(): ...
+
+    helper.k = k
+    return lambda model, batch: getattr(helper, "k", 0)
+
+
+def reads_through_an_attribute(k):
+    def explainer(model, batch):
+        return explainer.step()
+
+    explainer.step, explainer.scale = lambda: explainer.scale, k
+    return explainer
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        reads_itself,
+        lambda k: reads_itself(k, torch.no_grad()),
+        lambda k: reads_itself(k, functools.partial),
+        reads_a_helper,
+        reads_through_an_attribute,
+    ],
+)
+def test_a_function_attribute_that_is_read_is_part_of_the_key(make):
+    assert fingerprint(make(1)) is not None
+    assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(5))
+
+
+def test_function_attributes_that_are_not_read_leave_the_key_alone():
+    def explainer(model, batch):
+        explainer.calls += 1
+        explainer.log.append(batch)
+
+    before = fingerprint(explainer)
+    explainer.needs, explainer.signed, explainer.calls, explainer.log = ("gradients",), False, 0, []
+    explainer(None, 1)
+    assert fingerprint(explainer) == before is not None
+
+
 def test_an_object_is_keyed_by_its_attributes_and_version():
     class Scaled:
         def __init__(self, scale):

@@ -32,7 +32,11 @@ def fingerprint(code: Any) -> str | None:
     try:
         root = code if inspect.isroutine(code) else type(code)
         own_package = (getattr(root, "__module__", None) or "").partition(".")[0]
-        return content_key(_Describer(own_package).describe(code))
+        describer = _Describer(own_package)
+        description = describer.describe(code)
+        attributes = describer.function_attributes()
+        # Without any, the key is the one that earlier versions stored.
+        return content_key([description, attributes] if attributes else description)
     except (OSError, TypeError, ValueError, AttributeError, ImportError, RuntimeError):
         return None
 
@@ -42,6 +46,23 @@ class _Describer:
         # The explainer's own package is read even when it is installed like a library.
         self._own_package = own_package
         self._seen: dict[int, Any] = {}
+        # The functions and wrappers met so far, and the attributes that any of the code reads.
+        self._functions: list[Any] = []
+        self._read: set[str] = set()
+
+    def function_attributes(self) -> list[Any]:
+        """The attributes that the code described so far may read from functions, as in `f.k`."""
+        found: dict[tuple[int, str], Any] = {}
+        # An attribute can be another function, which reads further ones.
+        while new := [
+            (index, name)
+            for index, function in enumerate(self._functions)
+            for name in sorted(getattr(function, "__dict__", ()))
+            if name in self._read and not name.startswith("__") and (index, name) not in found
+        ]:
+            for index, name in new:
+                found[index, name] = self.describe(vars(self._functions[index])[name])
+        return [[*place, value] for place, value in found.items()]
 
     def describe(self, value: Any) -> Any:
         if value is None or isinstance(value, bool | int | float | str | bytes | Path):
@@ -60,6 +81,7 @@ class _Describer:
         if isinstance(value, np.ndarray) and value.dtype != object:
             return [value.shape, str(value.dtype), hashlib.sha256(value.tobytes()).hexdigest()]
         if isinstance(value, functools.partial):
+            self._functions.append(value)
             return self.describe([value.func, value.args, value.keywords])
         if inspect.ismethod(value):
             return self.describe([value.__func__, value.__self__])
@@ -70,6 +92,7 @@ class _Describer:
     def _instance(self, value: Any) -> Any:
         kind = type(value)
         if hasattr(value, "__wrapped__"):
+            self._functions.append(value)
             return self.describe(value.__wrapped__)
         if isinstance(value, torch.nn.Module):
             public = {name: item for name, item in vars(value).items() if name[0] != "_"}
@@ -97,6 +120,7 @@ class _Describer:
 
     def _code(self, code: Any) -> Any:
         if inspect.isfunction(code) and hasattr(code, "__wrapped__") and _from_library(code):
+            self._functions.append(code)
             return [code.__code__.co_qualname, self.describe(code.__wrapped__)]
         if self._in_library(code):
             return [getattr(code, "__module__", None), code.__name__]
@@ -119,6 +143,8 @@ class _Describer:
         if code.co_filename == "<string>" and function.__name__.startswith("__"):
             return _bytecode(code)  # Generated, as a dataclass's methods are.
         source = inspect.getsource(code)
+        self._functions.append(function)
+        self._read |= _read_attributes(code, source)
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         used = {name: cell.cell_contents for name, cell in cells}
         used |= {
@@ -166,12 +192,36 @@ def _names(code: CodeType) -> set[str]:
     return set(code.co_names).union(*map(_names, inner))
 
 
+def _read_attributes(code: CodeType, source: str) -> set[str]:
+    """Names after a dot, unless only written to, and strings, which `getattr` may be given."""
+    if not (nodes := _nodes(source)):
+        return _names(code) | {constant for constant in code.co_consts if isinstance(constant, str)}
+    written = {*map(id, _appended_to(nodes))}
+    return {
+        node.attr
+        for node in nodes
+        if isinstance(node, ast.Attribute)
+        and isinstance(node.ctx, ast.Load)
+        and id(node) not in written
+    } | {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
+
+
 def _scratch_names(source: str) -> set[str]:
     """Names that the function only writes to, such as a log of its calls: not inputs."""
+    nodes = _nodes(source)
+    writes = _appended_to(nodes)
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    return {name.id for name in names} - {name.id for name in names if name not in writes}
+
+
+def _nodes(source: str) -> list[ast.AST]:
     try:
-        nodes = list(ast.walk(ast.parse(textwrap.dedent(source))))
+        return list(ast.walk(ast.parse(textwrap.dedent(source))))
     except SyntaxError:  # A lambda's line need not parse on its own.
-        return set()
+        return []
+
+
+def _appended_to(nodes: list[ast.AST]) -> list[ast.AST]:
     writes = []
     for node in nodes:
         if isinstance(node, ast.AugAssign):
@@ -180,5 +230,4 @@ def _scratch_names(source: str) -> set[str]:
             method = node.value.func
             if isinstance(method, ast.Attribute) and method.attr in _APPENDERS:
                 writes.append(method.value)
-    names = [node for node in nodes if isinstance(node, ast.Name)]
-    return {name.id for name in names} - {name.id for name in names if name not in writes}
+    return writes
