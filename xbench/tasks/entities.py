@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from xbench.errors import UsageError
 from xbench.tasks.example import Example, Span
-from xbench.tasks.labels import LabelScheme, list_in
-from xbench.tasks.table import RawTable, as_text, fold, is_blank, shorten, tidy_text
+from xbench.tasks.labels import UNLABELLED, LabelScheme, list_in
+from xbench.tasks.table import RawTable, cell_text, fold, is_blank, shorten, tidy_text
 
 WORDS, TAGS = "tokens", ("ner_tags", "tags")
+
+
+def names_tagged_words(header: Iterable[str]) -> bool:
+    """Whether a header has a column of words and one of tags."""
+    names = set(map(fold, header))
+    return WORDS in names and not names.isdisjoint(map(fold, TAGS))
 
 
 def tagged_columns(table: RawTable) -> tuple[str, str] | None:
     """The columns of words and of tags, if the table has both and no label for whole texts."""
     named = {fold(column): column for column in table.header}
-    tags = next((named[fold(name)] for name in TAGS if fold(name) in named), None)
-    return (named[WORDS], tags) if tags and WORDS in named and "label" not in named else None
+    if "label" in named or not names_tagged_words(named):
+        return None
+    found = named[WORDS], next(named[fold(name)] for name in TAGS if fold(name) in named)
+    # Beside a text, such columns may well be a count of its tokens and its topics.
+    pairs = ([list_in(cells.get(column)) for column in found] for _, cells in table.rows)
+    is_paired = any(words and tags and len(words) == len(tags) for words, tags in pairs)
+    return found if is_paired or "text" not in named else None
 
 
 def entity_examples(
@@ -27,10 +38,11 @@ def entity_examples(
     words, tags = list_in(words), list_in(tags)
     if words is None or tags is None or len(words) != len(tags):
         raise UsageError(f"The words and tags in {origin} must be two lists of one length.")
-    words = [tidy_text(as_text(word)) for word in words]
-    text = " ".join(words) if is_blank(text) else tidy_text(str(text))
+    words = [tidy_text(cell_text(word, "word", origin)) for word in words]
+    text = " ".join(words) if is_blank(text) else tidy_text(cell_text(text, "text", origin))
     names = [classes.of_cell(tag, origin) or "o" for tag in tags]
-    if any(name.isdecimal() for name in names):
+    names = ["o" if name == UNLABELLED else name for name in names]
+    if any(name.lstrip("-").isdecimal() for name in names):
         raise UsageError(
             f"The tags in {origin} are numbers, which do not say where an entity starts. Write "
             "them as in B-LOC, or list their names under 'labels' in a task's YAML file."
@@ -43,10 +55,12 @@ def entity_examples(
 
 
 def entities(tags: Sequence[str]) -> list[tuple[int, int]]:
-    """The first and last word of each entity, from case-folded IOB or BIOES tags."""
+    """The first and last word of each entity, from case-folded IOB, BIOES or BILOU tags."""
     found: list[tuple[int, int]] = []
     for index, tag in enumerate(tags):
-        if tag.startswith(("i-", "e-")) and index and tags[index - 1][2:] == tag[2:]:
+        before = tags[index - 1] if index else "o"
+        # Where there is only one kind of entity, the tags may be a bare B and I.
+        if tag[:2] in ("i-", "e-", "l-", "i") and before != "o" and before[2:] == tag[2:]:
             found[-1] = found[-1][0], index
         elif tag != "o":
             found.append((index, index))

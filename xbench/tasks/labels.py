@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +21,11 @@ NO_WORD = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN")
 NO_LABEL = {"null", *map(label_name, NO_WORD)}
 _BETWEEN = " | "
 _LONGEST_LIST = 100_000  # In characters.
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+# NumPy prints no commas in an array and np.int64(1) in a list, and people write no quotes.
+_ITEM = re.compile(
+    rf"np\.\w+\(({_QUOTED}|[^()]*)\)|({_QUOTED}|(?:-?[\d.]+|True|False)(?=[\s,]|$)|[^,\s][^,]*)"
+)
 
 
 @dataclass(frozen=True)
@@ -79,12 +86,11 @@ def list_in(cell: Any) -> list[Any] | None:
     """The cell's list, which a CSV file holds as text. None if it is something else."""
     if not isinstance(cell, str):
         return cell if isinstance(cell, list) else None
-    if len(cell) > _LONGEST_LIST or not (found := re.fullmatch(r"\s*\[([^{]*)\]\s*", cell)):
+    if len(cell) > _LONGEST_LIST or not (found := re.fullmatch(r"(?s)\s*\[(.*)\]\s*", cell)):
         return None
-    # NumPy prints no commas, and people write no quotes.
-    items = re.findall(
-        r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?[\d.]+(?=[\s,]|$)|[^,\s][^,]*""", found[1]
-    )
+    with contextlib.suppress(ValueError, RecursionError):
+        return list(json.loads(cell))
+    items = [wrapped or plain for wrapped, plain in _ITEM.findall(found[1])]
     return [*map(_item, items)]
 
 
@@ -98,11 +104,21 @@ def _item(text: str) -> Any:
 def label_lists(cells: Sequence[Any]) -> list[list[Any] | None] | None:
     """Each row's labels, if the column holds lists. A 0 or 1 for each class becomes indices."""
     lists = [list_in(cell) for cell in cells]
-    given = [own for own, cell in zip(lists, cells, strict=True) if not is_blank(cell)]
-    if not given or None in given:
+    others = (cell for own, cell in zip(lists, cells, strict=True) if own is None)
+    given = [own for own in lists if own is not None]
+    if not given or not all(is_blank(cell) or label_name(cell) in NO_LABEL for cell in others):
         return None
-    widths = {len(own or ()) for own in given}
-    marks = all(item in (0, 1) for own in given for item in own or ())
+    widths = {len(own) for own in given}
+    marks = all(_mark(item) is not None for own in given for item in own)
+    # Indices do not repeat, so marks are recognised even where some rows have an empty list.
+    if marks and any(len(set(own)) < len(own) for own in given):
+        widths.discard(0)
     if marks and len(widths) == 1 and min(widths) > 1:
-        return [own and [index for index, mark in enumerate(own) if mark] for own in lists]
+        return [own and [index for index, mark in enumerate(own) if _mark(mark)] for own in lists]
     return lists
+
+
+def _mark(item: Any) -> bool | None:
+    """A 0 or 1 in any spelling, where a missing value is 0. None for anything else."""
+    name = "0" if is_blank(item) else label_name(item)
+    return True if name in ("1", "true") else False if name in {"0", "false", *NO_LABEL} else None

@@ -29,8 +29,7 @@ def read_delimited(file: DataFile, columns: Columns) -> RawTable:
     """A table with a header. A .txt file without one holds a text on each line."""
     text, notes = file.read_text()
     table = _table(file, text, columns)
-    check_unsplit_column(table, columns)
-    return replace(table, notes=notes + table.notes)
+    return replace(table, notes=notes + table.notes + check_unsplit_column(table, columns))
 
 
 def text_lines(text: str, name: str) -> list[tuple[str, str]]:
@@ -61,10 +60,16 @@ def _table(file: DataFile, text: str, columns: Columns) -> RawTable:
         raise no_header(file.name, max(tops.values(), key=_regularity), columns)
 
     heading = "\n".join(above[-1 - "".join(header.names).count("\n") :])
-    body, dialect = _dialect(heading, body, delimiter)
+    body, dialect, doubtful = _dialect(heading, body, delimiter)
     rows = _rows(file.name, body, header.number, dialect)
     table = to_table(file.name, "line", header, rows, columns)
-    notes = check_merged_rows(table, delimiter, escapes_quotes='""' in body)
+    notes = check_merged_rows(table, delimiter)
+    if doubtful:
+        notes += (
+            f"A quotation mark in line {header.number + doubtful} of {file.name} closes on a later "
+            "line, but each line has a row's cells and was read as a row. If they are one text, "
+            "put the header's names in double quotes.",
+        )
     return replace(table, notes=table.notes + notes)
 
 
@@ -97,8 +102,11 @@ def _regularity(top: list[NumberedCells]) -> int:
     return max(Counter(len(cells) for _, cells in top if len(cells) > 1).values(), default=0)
 
 
-def _dialect(heading: str, body: str, delimiter: str) -> tuple[str, dict[str, Any]]:
-    """The rows' text and the options for `csv.reader`, which depend on how the file quotes."""
+def _dialect(heading: str, body: str, delimiter: str) -> tuple[str, dict[str, Any], int | None]:
+    """The rows' text and the options for `csv.reader`, which depend on how the file quotes.
+
+    The last value is the first line of `body`, from 1, that has another valid reading, if any.
+    """
     # Spaces after a delimiter are dropped only if the header has them, since spans count them.
     spaced = f"{delimiter} " in heading
     dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": spaced}
@@ -111,13 +119,18 @@ def _dialect(heading: str, body: str, delimiter: str) -> tuple[str, dict[str, An
     is_row_per_line = delimiter == "\t" and all(
         line.count("\t") == heading.count("\t") for line in body.split("\n") if line
     )
-    if is_row_per_line and (not is_standard or any("\n" in cell for cell in quoted.findall(body))):
-        return body, {"delimiter": delimiter, "quoting": csv.QUOTE_NONE}
+    unquoted = {"delimiter": delimiter, "quoting": csv.QUOTE_NONE}
+    if is_row_per_line and not is_standard:
+        return body, unquoted, None
+    if is_row_per_line and '"' not in heading:
+        for cell in quoted.finditer(body):
+            if "\n" in cell[0]:
+                return body, unquoted, body.count("\n", 0, cell.start()) + 1
     if is_standard:
-        return body, dialect
+        return body, dialect, None
     # As typed by hand: spaces around quoted cells, or backslashes before inner quotes.
     by_hand = {"skipinitialspace": True, "escapechar": "\\" if '\\"' in body else None}
-    return _tightened(body, delimiter), dialect | by_hand
+    return _tightened(body, delimiter), dialect | by_hand, None
 
 
 def _rows(name: str, body: str, above: int, dialect: dict[str, Any]) -> Iterator[NumberedCells]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from xbench.errors import UsageError
+from xbench.tasks.entities import WORDS, names_tagged_words
 from xbench.tasks.table import (
     Columns,
     RawRow,
@@ -38,7 +39,10 @@ class HeaderRow(NamedTuple):
 
 
 def find_header(top: Sequence[NumberedCells], columns: Columns) -> HeaderRow | None:
-    """The first of the rows that name the text column and the most other columns."""
+    """The first of the rows that name the text column and the most other columns.
+
+    Words and their tags can stand in for the text.
+    """
     wanted = {fold(name) for name in columns.names().values()}
     text = fold(columns.text_name)
     rows = [cells for _, cells in top]
@@ -47,8 +51,11 @@ def find_header(top: Sequence[NumberedCells], columns: Columns) -> HeaderRow | N
         names = _names(cells)
         folded = [fold(name) for name in names]
         roles = len(wanted.intersection(folded))
-        is_better = text in folded and (best is None or roles > best.roles)
-        if is_better and (roles > 1 or not _is_value(rows, index, folded.index(text))):
+        anchor = text
+        if not columns.text and text not in folded and names_tagged_words(names):
+            anchor, roles = WORDS, roles + 2
+        is_better = anchor in folded and (best is None or roles > best.roles)
+        if is_better and (roles > 1 or not _is_value(rows, index, folded.index(anchor))):
             best = HeaderRow(number, names, roles, skipped)
         skipped += bool(names)
     return best

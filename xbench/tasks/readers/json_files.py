@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from xbench.errors import UsageError
+from xbench.tasks.entities import WORDS, names_tagged_words
 from xbench.tasks.readers.text import DataFile, check_encoding
 from xbench.tasks.table import (
     Columns,
@@ -123,6 +124,10 @@ def _objects(rows: list[tuple[str, Any]]) -> list[RawRow]:
 def _unwrapped(whole: dict[str, Any], columns: Columns, name: str) -> list[Any] | None:
     """The rows in `{"data": [...]}` or in an object of columns; None if `whole` is one row."""
     texts = next((v for k, v in whole.items() if fold(k) == fold(columns.text_name)), None)
+    if texts is None and names_tagged_words(whole):
+        texts = next(v for k, v in whole.items() if fold(k) == WORDS)
+        if isinstance(texts, list) and not any(isinstance(words, list) for words in texts):
+            return None
     if isinstance(texts, dict) and all(isinstance(cells, dict) for cells in whole.values()):
         # pandas' default layout: each column maps the index to a cell.
         return [{column: cells.get(index) for column, cells in whole.items()} for index in texts]

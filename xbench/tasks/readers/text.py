@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +15,14 @@ from xbench.files import unicode_name
 MAX_FILE_BYTES = 256 << 20
 MAX_UNPACKED_BYTES = 1 << 30
 
-_WITHOUT_ZEROS = ["utf_8", "utf_16", "cp1252"]  # utf_16 is tried only after a byte-order mark
-_ENCODINGS = [*_WITHOUT_ZEROS, "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
-# What damaged UTF-8 (Ã©) or another code page (donÕt, by³o) looks like as Windows-1252.
-_GARBLED = re.compile("Ã[^\0-\x7fÀ-ÿ]|â€|ï»¿|[a-z][À-ÖØ-ÞŠŽŒŸ]|[a-z][³¹¿][a-z]")
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+# Nearly any bytes decode as Windows-1252. These are the signs that they meant something else.
+_GARBLED = re.compile(
+    r"Ã[\xa0-¿]|(?<![A-Z])Ã[^\0-\x7fÀ-ÿ]|â€|ï»¿|ðŸ|\ufffd"  # damaged UTF-8: Ã©
+    r"|[a-z][À-ÖØ-ÞŠŽŒŸ]|[a-z][³¹¿][a-z]"  # another Latin code page: donÕt, by³o
+    r"|(?:([À-ÿ])(?!\1)){4}|[À-ÿ]{3} (?:([À-ÿ])(?!\2)){3}"  # another alphabet: Î÷åíü
+    r"|[À-ÿ][°-³µ-º¼-¾][À-ÿ]|[ƒ‚][^ ][ƒ‚]"  # two bytes for each character
+)
 
 
 @dataclass(frozen=True)
@@ -75,16 +80,15 @@ class DataFile:
 
 def _guess_encoding(data: bytes) -> str:
     """The encoding's name. UTF-8 where nothing fits, so that decoding shows the line at fault."""
-    # The library is asked only about what is in doubt: left to itself, it takes some valid
-    # UTF-8 and Windows-1252 for UTF-16, although they lack its zero bytes.
-    is_wide = b"\0" in data.rstrip(b"\0")
-    if not is_wide and data.decode(errors="ignore").encode() == data:
+    # The library is asked only about UTF-16 and UTF-32. Left to itself, it takes some valid
+    # UTF-8 for UTF-16, and rejects Windows-1252 that has many symbols.
+    if b"\0" in data.rstrip(b"\0") or data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        best = from_bytes(data, cp_isolation=["utf_8", *_WIDE_ENCODINGS], threshold=10.0).best()
+        return best.encoding.upper().replace("_", "-") if best else "UTF-8"
+    is_utf8 = data.decode(errors="ignore").encode() == data
+    if is_utf8 or _GARBLED.search(data.decode("cp1252", errors="replace")):
         return "UTF-8"
-    candidates, threshold = (_ENCODINGS, 10.0) if is_wide else (_WITHOUT_ZEROS, 0.5)
-    best = from_bytes(data, cp_isolation=candidates, threshold=threshold).best()
-    if best is None or (best.encoding == "cp1252" and _GARBLED.search(str(best))):
-        return "UTF-8"
-    return best.encoding.upper().replace("_", "-").replace("CP", "Windows-")
+    return "Windows-1252"
 
 
 def check_encoding(encoding: str | None) -> None:

@@ -13,6 +13,7 @@ from itertools import chain, islice
 from typing import Any
 
 from xbench.errors import UsageError, first_line, unknown
+from xbench.tasks.entities import tagged_columns
 from xbench.tasks.readers.header import HEADER_ROWS, NumberedCells, find_header, no_header, to_table
 from xbench.tasks.readers.text import DataFile, check_size
 from xbench.tasks.table import Columns, RawTable
@@ -76,7 +77,8 @@ def _read_sheet(
     width = len(header.names)
     lines = ((number, cells[:width]) for number, cells in chain(tops[title], sheets[title]))
     table = to_table(where, "row", header, lines, columns)
-    used = [column for column in astuple(table.find(columns)) if column]
+    tagged = tagged_columns(table)
+    used = tagged or [column for column in astuple(table.find(columns)) if column]
     for origin, cells in table.rows:
         for column in used:
             if isinstance(cells.get(column), _Uncomputed):
