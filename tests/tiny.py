@@ -29,6 +29,22 @@ VOCABULARY = [*SPECIALS, *(word for word in WORDS if word != "unfunny"), "un", "
 ENCODERS = ["bert", "roberta", "xlm-roberta", "distilbert", "electra"]
 FAMILIES = [*ENCODERS, "modernbert", "deberta-v2", "gpt2", "llama"]
 DECODERS = ["gpt2", "llama"]
+_GROUPED = {"num_key_value_heads": 2, "head_dim": 6}
+# Further decoders, each with settings under which its peculiarities move the outputs.
+MORE_DECODERS = {
+    "gemma": _GROUPED,
+    "gemma2": _GROUPED
+    | {"query_pre_attn_scalar": 3, "attn_logit_softcapping": 2.0, "sliding_window": 6},
+    "gemma3_text": _GROUPED | {"query_pre_attn_scalar": 3, "sliding_window": 6},
+    "phi3": {"num_key_value_heads": 2},
+    "granite": {"num_key_value_heads": 2, "embedding_multiplier": 3.0, "residual_multiplier": 0.5},
+    "olmo": {"num_key_value_heads": 2, "clip_qkv": 1.5},
+    "olmo2": {"num_key_value_heads": 2},
+    "olmo3": {"num_key_value_heads": 2, "sliding_window": 6},
+    "smollm3": {"num_key_value_heads": 2, "no_rope_layer_interval": 2},
+    "gpt_neox": {"partial_rotary_factor": 0.5},
+    "opt": {"ffn_dim": 24, "word_embed_proj_dim": 12},
+}
 WINDOW = 40
 # For each kind of model: its class in transformers, and the families that the tests give it.
 KINDS = {
@@ -52,7 +68,7 @@ def tokenizer(family="bert"):
     backend.normalizer = normalizers.BertNormalizer()
     backend.pre_tokenizer = pre_tokenizers.Split(Regex(r"\w+|[^\w\s]"), "removed", invert=True)
     backend.decoder = decoders.WordPiece(cleanup=False)
-    if family in DECODERS:
+    if family in DECODERS or family in MORE_DECODERS:
         tokens = {"unk_token": "[UNK]", "eos_token": "[SEP]"}
     else:
         backend.post_processor = processors.BertProcessing(("[SEP]", 2), ("[CLS]", 0))
@@ -72,15 +88,17 @@ def module(family="bert", labels=("negative", "positive"), seed=0, kind="classif
         "hidden_size": 16,
         "num_hidden_layers": 2,
         "num_attention_heads": 4,
-        "max_position_embeddings": WINDOW + 2 * ("roberta" in family),
+        "max_position_embeddings": WINDOW + 2 * ("roberta" in family or family == "camembert"),
         "id2label": dict(enumerate(labels)),
-        "pad_token_id": None if family in DECODERS else 1,
+        "pad_token_id": None if family in DECODERS or family in MORE_DECODERS else 1,
         "bos_token_id": 0,
         "eos_token_id": 2,
     }
     if family != "gpt2":
         sizes["hidden_dim" if family == "distilbert" else "intermediate_size"] = 24
     sizes |= {
+        **MORE_DECODERS,
+        "albert": {"embedding_size": 12},
         "electra": {"embedding_size": 12},
         "llama": {"num_key_value_heads": 2},
         "modernbert": {"cls_token_id": 0, "sep_token_id": 2, "local_attention": 8},

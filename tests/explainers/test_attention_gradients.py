@@ -5,22 +5,33 @@ import tiny
 import torch
 
 from xbench.errors import RunError
-from xbench.explainers.attention import gradient_attention
+from xbench.explainers.attention import attention, gradient_attention
 from xbench.models import prompted
 from xbench.tasks.prompt import Prompt
 
 
+def kind_for(family):
+    return "next-token" if family == "granite" else "classifier"  # Granite has no classifier.
+
+
 def by_transformers(family, item):
     """Each layer's [head, query, key], and the target logit's gradient with respect to it."""
-    module = tiny.module(family, attn_implementation="eager")
+    module = tiny.module(family, kind=kind_for(family), attn_implementation="eager")
     output = module(torch.from_numpy(item.row.ids)[None], output_attentions=True)
-    gradients = torch.autograd.grad(output.logits[0, item.target], output.attentions)
+    if item.row.focus:
+        logit = torch.sub(*output.logits[0, -1, list(item.row.focus)])
+    else:
+        logit = output.logits[0, item.target]
+    gradients = torch.autograd.grad(logit, output.attentions)
     return torch.cat(output.attentions).detach(), torch.cat(gradients)
 
 
-@pytest.mark.parametrize("family", ["bert", "modernbert", "deberta-v2", "gpt2", "llama"])
+ENCODERS = ["bert", "modernbert", "deberta-v2", "camembert", "albert"]
+
+
+@pytest.mark.parametrize("family", [*ENCODERS, *tiny.DECODERS, *tiny.MORE_DECODERS])
 def test_weights_gradients_and_rollout_are_those_of_a_plain_pass(family):
-    model = tiny.model(family)
+    model = tiny.model(family, kind=kind_for(family))
     inputs = tiny.inputs(model, tiny.TEXTS[2:4])
     with model.session():
         batch = model.batch(inputs)
@@ -28,6 +39,7 @@ def test_weights_gradients_and_rollout_are_those_of_a_plain_pass(family):
         (gradients,) = torch.autograd.grad(logit.sum(), weights)
         torch.testing.assert_close(logit, model.target_logit(model.embed(batch), batch))
         scores = gradient_attention(model, batch).scores
+        plain = attention(model, batch, layers="last").scores
     for index, item in enumerate(inputs):
         n, (maps, slopes) = len(item), by_transformers(family, item)
         torch.testing.assert_close(weights[:, index, :, :n, :n], maps)
@@ -35,8 +47,9 @@ def test_weights_gradients_and_rollout_are_those_of_a_plain_pass(family):
         relevance = torch.eye(n)
         for layer in (maps * slopes).relu().mean(1):
             relevance = relevance + layer @ relevance
-        expected = (relevance - torch.eye(n))[-1 if family in tiny.DECODERS else 0]
-        torch.testing.assert_close(scores[index, :n], expected)
+        read = 0 if family in ENCODERS else -1
+        torch.testing.assert_close(scores[index, :n], (relevance - torch.eye(n))[read])
+        torch.testing.assert_close(plain[index, :n], maps[-1, :, read].mean(0))
 
 
 @pytest.mark.parametrize("cached", [True, False])
@@ -74,6 +87,18 @@ def test_attentions_have_gradients_to_the_embeddings_that_they_are_given():
     theirs = plain(inputs_embeds=embeds, output_attentions=True).attentions[-1]
     found, expected = (torch.autograd.grad(one[..., 0, 2].sum(), embeds) for one in (ours, theirs))
     torch.testing.assert_close(found, expected)
+
+
+def test_bigbird_has_gradients_of_full_attention_and_refuses_sparse_attention():
+    model = tiny.model("big_bird", attention_type="original_full")
+    batch = model.batch(tiny.inputs(model, tiny.TEXTS[:1]))
+    with model.session():
+        _, weights = model.target_logit_and_attentions(batch)
+        torch.testing.assert_close(weights, model.attentions(batch))
+    model.module = tiny.module("big_bird", block_size=2, num_random_blocks=1)
+    batch = model.batch(model.encode(tiny.examples(model, ["soup " * 30])))
+    with model.session(), pytest.raises(RunError, match="sparse attention on a long text"):
+        model.target_logit_and_attentions(batch)
 
 
 def test_another_softmax_is_not_taken_for_attention():

@@ -24,6 +24,12 @@ FAMILIES = {family: {} for family in tiny.ENCODERS} | {
     "mistral": _GROUPED,
     "qwen2": _GROUPED,
     "qwen3": _GROUPED,
+    "camembert": {},
+    "albert": {"hidden_act": "gelu"},
+    **{family: {} for family in tiny.MORE_DECODERS},
+    # In float64, transformers' own pass gives NaN once the padding is longer than the window.
+    "gemma2": {"sliding_window": tiny.WINDOW},
+    "granite": {"kind": "next-token"},  # It has no classifier.
 }
 
 
@@ -35,6 +41,8 @@ class PaperRules(TorchFunctionMode):
         states = [value for value in args if isinstance(value, Tensor) and value.requires_grad]
         if function in (torch.matmul, Tensor.mul) and len(states) == 2:
             return (result + result.detach()) / 2
+        if function is torch.tanh and result.dim() == 4:
+            return result  # The cap on attention's scores goes with the softmax.
         if function in (functional.gelu, functional.silu, functional.relu, torch.tanh):
             return args[0] * (result / args[0]).detach()
         if function is torch.rsqrt:
@@ -43,7 +51,8 @@ class PaperRules(TorchFunctionMode):
             centred = args[0] - args[0].mean(-1, keepdim=True)
             deviation = (centred.detach().square().mean(-1, keepdim=True) + kwargs["eps"]).sqrt()
             shift = 0 if kwargs["bias"] is None else kwargs["bias"]
-            return kwargs["weight"] * centred / deviation + shift
+            gain = 1 if kwargs["weight"] is None else kwargs["weight"]
+            return gain * centred / deviation + shift
         return result
 
 
@@ -98,7 +107,7 @@ def by_the_paper(model, item, site, rules=PaperRules, start=0):
 def test_scores_follow_the_papers_rules(family, site, labels):
     model = wrapped(family, labels=labels)
     eager = wrapped(family, labels=labels, attn_implementation="eager")
-    inputs = tiny.inputs(model, tiny.TEXTS + tiny.PAIRS)
+    inputs = tiny.inputs(model, tiny.TEXTS + (tiny.PAIRS if model.kind == "classifier" else []))
     with model.session(), eager.session():
         assert NEEDS["propagation"](model) is None
         scores = attnlrp(model, model.batch(inputs), site=site)
@@ -109,7 +118,7 @@ def test_scores_follow_the_papers_rules(family, site, labels):
             assert not ours[len(item) :].any()
 
 
-@pytest.mark.parametrize("family", ["bert", "distilbert", "modernbert", "gpt2", "llama"])
+@pytest.mark.parametrize("family", ["bert", "distilbert", "modernbert", "gpt2", "llama", "gemma2"])
 def test_cp_lrp_follows_its_rules(family):
     model, eager = wrapped(family), wrapped(family, attn_implementation="eager")
     inputs = tiny.inputs(model, tiny.TEXTS[2:4])
@@ -119,8 +128,9 @@ def test_cp_lrp_follows_its_rules(family):
             torch.testing.assert_close(ours[: len(item)], expected, atol=1e-5, rtol=1e-5)
 
 
-def test_cp_lrp_sums_to_the_logit_in_a_model_without_biases():
-    model = wrapped("llama")
+@pytest.mark.parametrize("family", ["llama", "gemma", "gemma2", "phi3", "olmo2"])
+def test_cp_lrp_sums_to_the_logit_in_a_model_without_biases(family):
+    model = wrapped(family)
     batch = model.batch(tiny.inputs(model))
     with model.session():
         logits = model.target_logit(model.embed(batch), batch)

@@ -156,7 +156,7 @@ def test_attention_and_rollout_follow_their_formulas(family, read):
 
 
 def test_attention_is_refused_where_the_readout_is_unknown():
-    model = load_model(tiny.module("albert", embedding_size=8), tiny.tokenizer())
+    model = load_model(tiny.module("mpnet"), tiny.tokenizer())
     resolve("ig").check(model)
     with pytest.raises(xbench.UsageError, match="rollout cannot explain"):
         resolve("rollout").check(model)

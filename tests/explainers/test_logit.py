@@ -8,7 +8,9 @@ import pytest
 import tiny
 import torch
 
+from xbench import UsageError
 from xbench.explainers.decomposition.logit import alti_logit, logit
+from xbench.explainers.resolve import resolve
 from xbench.models import load_model
 from xbench.models.recording import recorded
 from xbench.tasks import Example
@@ -79,6 +81,42 @@ def test_scores_and_the_uncredited_terms_sum_to_the_logit(family, changes, foil,
         rest = rest * norm.weight + (norm.bias if is_gpt2 else 0)
         uncredited = signs @ module.lm_head.weight @ rest
         assert abs(total + uncredited - contrast) < 1e-4
+
+
+@pytest.mark.parametrize("explain", [logit, alti_logit])
+@pytest.mark.parametrize("family", ["gemma", "phi3", "smollm3", "gpt_neox"])
+@torch.no_grad()
+def test_with_nothing_uncredited_the_scores_sum_to_the_logit(family, explain):
+    module = tiny.module(family, kind="next-token")
+    for name, weight in module.named_parameters():
+        if "mlp" in name or name.endswith(("dense.bias", "final_layer_norm.bias")):
+            weight.zero_()
+    model = tiny.wrap(module)
+    resolve("logit").check(model)
+    inputs = tiny.inputs(model, tiny.TEXTS[2:4])
+    with model.session():
+        totals = explain(model, model.batch(inputs)).scores.sum(1)
+    for item, total in zip(inputs, totals, strict=True):
+        target, foil = module(torch.from_numpy(item.row.ids)[None]).logits[0, -1, [*item.row.focus]]
+        assert abs(total - (target - foil)) < 1e-4
+
+
+@pytest.mark.parametrize("name", ["logit", "alti-logit"])
+@pytest.mark.parametrize(
+    ("family", "config", "reason"),
+    [
+        ("gemma2", {"final_logit_softcapping": 3.0}, r"caps or scales its logits \(final_logit"),
+        ("granite", {"logits_scaling": 8.0}, r"caps or scales its logits \(logits_scaling"),
+        ("gemma2", {}, "it decomposes GPT-style layers"),
+        ("granite", {}, "it decomposes GPT-style layers"),
+        ("olmo2", {}, "it decomposes GPT-style layers"),
+    ],
+)
+def test_logits_and_layers_that_cannot_be_split_are_refused(name, family, config, reason):
+    model = tiny.model(family, kind="next-token", final_logit_softcapping=None)
+    model.module.config.update(config)
+    with pytest.raises(UsageError, match=reason):
+        resolve(name).check(model)
 
 
 def test_alti_moves_credit_only_to_earlier_tokens():

@@ -1,14 +1,17 @@
 """Users' own explainers: how they are named, and when their stored results may be served."""
 
+import copy
 import functools
 import re
 import sys
 
 import numpy as np
 import pytest
+import tiny
 import torch
 
-from xbench import UsageError
+from xbench import UsageError, catalogue
+from xbench.explainers.calling import call
 from xbench.explainers.resolve import resolve
 from xbench.identity.fingerprint import fingerprint
 
@@ -92,15 +95,22 @@ def test_each_file_runs_and_is_keyed_by_its_own_helpers(source, tmp_path, monkey
     assert None not in keys and keys[0] == keys[2] != keys[1]
 
 
-def test_an_entry_point_is_found_by_name(tmp_path, monkeypatch):
-    (tmp_path / "plugged.py").write_text(SOURCE.format(scale=1))
+def test_an_entry_point_is_found_by_name(tmp_path, monkeypatch, cli):
+    credit = "saliency.display_name, saliency.citation = 'Mine', 'Roe 2026'"
+    (tmp_path / "plugged.py").write_text(SOURCE.format(scale=1) + credit)
     (tmp_path / "plugged-1.dist-info").mkdir()
     (tmp_path / "plugged-1.dist-info" / "METADATA").write_text("Name: plugged\nVersion: 1\n")
     (tmp_path / "plugged-1.dist-info" / "entry_points.txt").write_text(
-        "[xbench.explainers]\nmine = plugged:saliency\n"
+        "[xbench.explainers]\nmine = plugged:saliency\nbroken = plugged:gone\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
     assert resolve("mine:power=3").method.__name__ == "saliency"
+    listed = {
+        entry["name"]: (entry["display_name"], entry["citation"])
+        for entry in cli("list", "explainers", "--json")[1]
+    }
+    assert (listed["mine"], listed["broken"]) == (("Mine", "Roe 2026"), ("broken", ""))
+    assert listed["ig"][0] == "Integrated Gradients" and "Axiomatic Attribution" in listed["ig"][1]
 
 
 def closure(value):
@@ -155,3 +165,74 @@ def test_a_log_that_is_only_written_is_no_input():
 
 def test_unreadable_source_has_no_key():
     assert resolve(eval("lambda model, batch: batch.input_ids")).key is None
+
+
+def test_every_preset_has_a_name_of_its_own_and_cites_its_source():
+    presets = [resolve(name).preset for name in catalogue.entries("explainers")]
+    assert len({preset.display_name for preset in presets} - {""}) == len(presets)
+    for preset in (preset for preset in presets if preset.source):
+        authors, year = preset.source.rsplit(" ", 1)
+        assert preset.citation.startswith(f"{authors} ({year}). ")
+
+
+CREDITED = """
+class Base:
+    {0}
+class Mine(Base):
+    {0}
+    def __call__(self, model, batch):
+        return batch.input_ids
+def function(model, batch):
+    return batch.input_ids
+instance = Mine()
+"""
+
+
+@pytest.mark.parametrize("name", ["Mine", "function", "instance"])
+def test_a_display_name_and_a_citation_are_read_and_move_no_key(name, tmp_path):
+    path = tmp_path / "my.py"
+    path.write_text(CREDITED.format("pass"))
+    plain = resolve(f"{path}:{name}")
+    assert (plain.preset.display_name, plain.preset.citation) == (f"{path}:{name}", "")
+    both = "{0}display_name, {0}citation = 'Mine', 'Roe 2026'\n"
+    in_classes = both.format("") if name == "Mine" else "pass"
+    path.write_text(CREDITED.format(in_classes) + both.format(f"{name}."))
+    credited = resolve(f"{path}:{name}")
+    assert (credited.preset.display_name, credited.preset.citation) == ("Mine", "Roe 2026")
+    assert credited.key == plain.key is not None
+
+
+def test_a_citation_is_text():
+    function = closure(1)
+    function.citation = 2026
+    with pytest.raises(UsageError, match=r"citation of explainer is 2026\. Give a string"):
+        resolve(function)
+
+
+PASSES = {
+    "module": (1, lambda model, batch: model.module(batch.input_ids)),
+    "embeddings": (1, lambda model, batch: model.module(inputs_embeds=model.embed(batch))),
+    "body": (1, lambda model, batch: model.module.base_model(input_ids=batch.input_ids)),
+    "run": (1, lambda model, batch: model.run(batch)),
+    "logits": (1, lambda model, batch: model.logits(batch)),
+    "attentions": (1, lambda model, batch: model.attentions(batch)),
+    "both": (1, lambda model, batch: model.target_logit_and_attentions(batch)),
+    "engine": (1, lambda model, batch: model.engine.logits([item.row for item in batch.inputs])),
+    "copying": (0, lambda model, batch: copy.deepcopy(model.module)),
+}
+
+
+@pytest.mark.parametrize(("family", "kind"), [("bert", "classifier"), ("gpt2", "next-token")])
+def test_each_pass_counts_once_however_it_is_made(family, kind):
+    model = tiny.model(family, kind=kind)
+    inputs = tiny.inputs(model, tiny.TEXTS[:2])
+    for name, (passes, make) in PASSES.items():
+
+        def explainer(model, batch, make=make):
+            make(model, batch)
+            model.module(batch.input_ids)
+            return batch.input_ids
+
+        with model.session():
+            assert call(explainer, model, inputs)[0].forward_rows == passes + 1, name
+    assert tiny.wrap(model.module).key == model.key == tiny.model(family, kind=kind).key

@@ -9,6 +9,7 @@ import textwrap
 from typing import Any
 
 from xbench import catalogue, kinds, plugins
+from xbench.errors import UsageError
 from xbench.yaml_files import read_yaml
 
 Entries = list[dict[str, Any]]
@@ -49,12 +50,24 @@ def _installed(group: plugins.PluginGroup) -> Entries:
 def _explainers() -> Entries:
     defaults: dict[str, Any] = {
         "source": "",
+        "display_name": "",
+        "citation": "",
         "kinds": list(kinds.KINDS),
         "needs": [],
         "settings": {},
     }
     defaults |= {"role": None, "implied": {}}
     return _definitions("explainers", defaults) + _installed("explainers")
+
+
+def _credit(name: str) -> dict[str, str]:
+    """An installed explainer's. Only `--json` shows it, since its code has to be imported."""
+    from xbench.explainers.credit import credit_of
+
+    try:
+        return credit_of(plugins.load(plugins.installed("explainers")[name]), name)
+    except UsageError:  # A broken package must not hide the others. Running it gives the cause.
+        return credit_of(None, name)
 
 
 def _metrics() -> Entries:
@@ -84,6 +97,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     listed = {kind: _LISTS[kind]() for kind in ([args.kind] if args.kind else _LISTS)}
     if args.json:
+        for entry in listed.get("explainers", []):
+            entry |= {} if "display_name" in entry else _credit(entry["name"])
         rows = [entry | {"kind": kind[:-1]} for kind in listed for entry in listed[kind]]
         print(json.dumps(rows, indent=2))
     else:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from xbench.errors import UsageError
 from xbench.explainers.attribution import Attribution
 from xbench.identity.hashing import derive_seed
 from xbench.models import Batch, Encoded, Model
+from xbench.models.counting import counting_direct_passes
 from xbench.models.memory import is_out_of_memory
 from xbench.models.patching import frozen
 from xbench.training.loop import seeded
@@ -65,8 +67,7 @@ def _halving(method: Method, model: Model, inputs: Sequence[Encoded]) -> list[Ex
 def _call(method: Method, model: Model, inputs: Sequence[Encoded]) -> list[Explained]:
     batch = model.batch(inputs)
     rows, started = model.forward_rows, time.perf_counter()
-    # `frozen` again, since a method that switched dropout on would spoil all later results.
-    with model.engine.afresh(), frozen(model.module), seeded(inputs[0].seed), torch.enable_grad():
+    with model.engine.afresh(), _watched(model), seeded(inputs[0].seed), torch.enable_grad():
         result = method(model, batch)
     if not isinstance(result, Attribution):
         result = Attribution(result)
@@ -87,6 +88,16 @@ def _call(method: Method, model: Model, inputs: Sequence[Encoded]) -> list[Expla
         error = None if errors is None else errors[index].item()
         explained.append(Explained(own, own_layers, error, seconds * share, rows / len(inputs)))
     return explained
+
+
+@contextmanager
+def _watched(model: Model) -> Iterator[None]:
+    if model.module is None:  # Only a function, which nothing but the engine can call.
+        yield
+        return
+    # `frozen` again, since a method that switched dropout on would spoil all later results.
+    with frozen(model.module), counting_direct_passes(model, model.engine):
+        yield
 
 
 def _array(scores: Any) -> np.ndarray:

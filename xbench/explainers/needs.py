@@ -8,23 +8,39 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
+from xbench.explainers import alterations
 from xbench.explainers.decomposition.linearised import activation_modules
 from xbench.models import Model, bcos, kernels
 from xbench.models.families import FAMILIES
 
+Need = Callable[[Model], str | None]
+
 _SOFTMAX_KERNELS = ("eager", "sdpa", "flash_attention", "flex_attention")
+# Config entries that cap or scale a language model's logits, each with the value that does not.
+_LOGIT_OPTIONS = {"final_logit_softcapping": None, "logits_scaling": 1, "logit_scale": 1}
 
 
 def _gradients(model: Model) -> str | None:
+    if alterations.stops_gradients(model.module):
+        return f"it needs gradients, and {alterations.QUANTISED}"
     if model.takes_embeddings:
         return None
+    if cause := _why_unlike_its_family(model):
+        return f"it needs gradients to the embeddings, and {cause}"
     return "it needs gradients, and this architecture does not take embeddings as input"
 
 
 def _attention(model: Model) -> str | None:
     if model.readout is not None:
         return None
+    if cause := _why_unlike_its_family(model):
+        return f"it reads attention, and {cause}"
     return f"it reads attention, which xbench can do for {', '.join(FAMILIES)}"
+
+
+def _why_unlike_its_family(model: Model) -> str | None:
+    """Outside the table, the stock architecture could fall short too."""
+    return alterations.alteration(model.module) if model.family else None
 
 
 def _decomposition(model: Model) -> str | None:
@@ -38,6 +54,12 @@ def _decomposition(model: Model) -> str | None:
 
 
 def _pre_norm(model: Model) -> str | None:
+    for option, neutral in _LOGIT_OPTIONS.items():
+        if getattr(model.module.config, option, None) not in (None, neutral):
+            return (
+                "it splits a logit that is a plain product with the last state, and this model "
+                f"caps or scales its logits ({option}). Try attnlrp"
+            )
     if not (model.family and model.family.decoder):
         covered = ", ".join(name for name, family in FAMILIES.items() if family.decoder)
         return f"it decomposes GPT-style layers, which xbench can do for {covered}"
@@ -47,6 +69,8 @@ def _pre_norm(model: Model) -> str | None:
 def _full_precision(model: Model) -> str | None:
     if model.module.dtype in (torch.float32, torch.float64):
         return None
+    if cause := alterations.alteration(model.module):
+        return f"it adds up many small parts in full precision, and {cause}"
     return "it adds up many small parts, which half precision loses; use --dtype float32"
 
 
@@ -54,6 +78,8 @@ def _projections(model: Model) -> str | None:
     if not (model.family and model.family.stack):
         covered = ", ".join(name for name, family in FAMILIES.items() if family.stack)
         return f"it reads queries and keys, which xbench can do for {covered}"
+    if hasattr(model.module.config, "num_hidden_groups"):
+        return "it reads each layer's own queries and keys, and this model's layers are shared"
     return _gradients(model)
 
 
@@ -61,7 +87,9 @@ def _propagation(model: Model) -> str | None:
     if not (model.family and model.family.stack):
         covered = ", ".join(name for name, family in FAMILIES.items() if family.stack)
         return f"it has a rule for each kind of layer, which xbench knows for {covered}"
-    if change := _change_from_stock(model):
+    if getattr(model.module.config, "inner_group_num", 1) != 1:
+        return "it knows groups of one layer, and this model sets inner_group_num"
+    if change := alterations.alteration(model.module) or _change_from_stock(model):
         return f"its formulas are those of the stock architecture, and {change}"
     zero = torch.zeros(1, dtype=model.module.dtype, device=model.device)
     for activation in activation_modules(model):
@@ -98,13 +126,25 @@ def _bcos(model: Model) -> str | None:
     return bcos.why_not(model.module.config) or _gradients(model)
 
 
-NEEDS: dict[str, Callable[[Model], str | None]] = {
-    "gradients": _gradients,
-    "attention": _attention,
-    "fitting": lambda model: None,  # Asks for data, and nothing of the model.
-    "decomposition": _decomposition,
-    "pre-norm": _pre_norm,
-    "propagation": _propagation,
-    "projections": _projections,
-    "bcos": _bcos,
+def _of_a_module(check: Need) -> Need:
+    def need(model: Model) -> str | None:
+        if model.module is None:
+            return (
+                "it is only a function, with no layers to look into. Choose an explainer that "
+                "needs only outputs, such as occlusion, lime or shap"
+            )
+        return check(model)
+
+    return need
+
+
+NEEDS: dict[str, Need] = {
+    "gradients": _of_a_module(_gradients),
+    "attention": _of_a_module(_attention),
+    "fitting": _of_a_module(lambda model: None),  # Asks for data, and nothing more of the model.
+    "decomposition": _of_a_module(_decomposition),
+    "pre-norm": _of_a_module(_pre_norm),
+    "propagation": _of_a_module(_propagation),
+    "projections": _of_a_module(_projections),
+    "bcos": _of_a_module(_bcos),
 }

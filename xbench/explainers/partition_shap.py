@@ -17,6 +17,7 @@ from torch import Tensor
 
 from xbench.errors import UsageError, first_line
 from xbench.explainers.sampling import Game, Scale, each_example, games_of
+from xbench.explainers.seeding import seeded_numpy
 from xbench.models import Batch, Model
 from xbench.models.units import Unit, Units
 from xbench.settings import Settings
@@ -81,13 +82,9 @@ def _owen_values(
     import shap
 
     explainer = shap.PartitionExplainer(value, _SubsetMasker(pieces))
-    state = np.random.get_state()
-    np.random.seed(seed % 2**32)  # The library breaks ties with numpy's global generator.
-    try:
-        everyone = np.ones((1, len(pieces)))
+    everyone = np.ones((1, len(pieces)))
+    with seeded_numpy(seed):  # The library breaks ties at random.
         found = explainer(everyone, max_evals=budget, batch_size=_SUBSETS_PER_ROUND, silent=True)
-    finally:
-        np.random.set_state(state)
     return found.values[0]
 
 

@@ -15,6 +15,7 @@ from xbench import catalogue, plugins
 from xbench.console import note
 from xbench.errors import UsageError, unknown
 from xbench.explainers.calling import Method
+from xbench.explainers.credit import credit_of, without_credit
 from xbench.explainers.needs import NEEDS
 from xbench.explainers.preset import Preset, load_preset
 from xbench.identity import keys
@@ -76,8 +77,9 @@ class ExplainerSpec:
             raise unknown(f"need of {self.name}", need, NEEDS)
         reasons = (NEEDS[need](model) for need in self.preset.needs)
         if reason := only_for(self.preset.kinds, model.kind) or next(filter(None, reasons), None):
+            family = "" if model.module is None else f" ({model.module.config.model_type})"
             raise UsageError(
-                f"{self.name} cannot explain {model.name} ({model.module.config.model_type}): "
+                f"{self.name} cannot explain {model.name}{family}: "
                 f"{reason.rstrip('.')}. See what each explainer needs: xbench list explainers"
             )
         if self.preset_name and self.settings.get("removal") == "delete":
@@ -147,6 +149,7 @@ def _users(name: str, code: Any, given: Mapping[str, Any]) -> ExplainerSpec:
     kinds = tuple(getattr(method, "kinds", KINDS))
     for kind in set(kinds).difference(KINDS):
         raise unknown(f"kind of {name}", str(kind), KINDS)
+    credit = credit_of(method, name)
     preset = Preset(
         description=name,
         kinds=kinds,
@@ -155,8 +158,10 @@ def _users(name: str, code: Any, given: Mapping[str, Any]) -> ExplainerSpec:
         needs=tuple(getattr(method, "needs", ())),
         signed=getattr(method, "signed", True),
         seeded=True,
+        display_name=credit["display_name"],
+        citation=credit["citation"],
     )
-    if (source := fingerprint(method)) is None:
+    if (source := fingerprint(without_credit(method))) is None:
         note(f"The source of {name}, or a value it uses, cannot be read, so it always runs anew.")
     key = source and keys.users_code(source, getattr(method, "version", ""), settings)
     return ExplainerSpec(name, preset, method, settings, key)

@@ -6,7 +6,7 @@ A model outside this table still gets every explainer that needs only outputs an
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import torch
@@ -40,11 +40,22 @@ class Stack:
     """Where any stack of layers is not linear. Paths start as in `PostNormEncoder`."""
 
     layers: str
-    # Query, key and value, or one layer that returns the three side by side.
+    # Query, key and value, or one layer that returns all three, which `split` takes apart.
     projections: tuple[str, ...]
     activation: str
     # In a gated feed-forward block, the layer that takes the product.
     after_gate: str | None = None
+    # Whether one layer gives each head's three in turn, and not all the queries first.
+    fused_by_head: bool = False
+
+    def split(self, fused: Tensor, config: Any) -> list[Tensor]:
+        """Queries, keys and values, each [..., heads * head width], from one layer's output."""
+        heads = config.num_attention_heads
+        if self.fused_by_head:
+            return [part.flatten(-2) for part in fused.unflatten(-1, (heads, 3, -1)).unbind(-2)]
+        shared = getattr(config, "num_key_value_heads", None) or heads
+        width = fused.shape[-1] // (heads + 2 * shared)
+        return [*fused.split([heads * width, shared * width, shared * width], dim=-1)]
 
 
 @dataclass(frozen=True)
@@ -107,17 +118,21 @@ _DISTILBERT_LAYERS = PostNormEncoder(
     output_norm="output_layer_norm",
 )
 _ROBERTA = _post_norm(_BERT_LAYERS, Head("classifier.dense", torch.tanh, "classifier.out_proj"))
+_LLAMA_LAYERS = Stack(
+    layers="layers",
+    projections=("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+    activation="mlp.act_fn",
+    after_gate="mlp.down_proj",
+)
 _LLAMA = Family(
     "last",
     embedding_block=None,
-    stack=Stack(
-        layers="layers",
-        projections=("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
-        activation="mlp.act_fn",
-        after_gate="mlp.down_proj",
-    ),
+    stack=_LLAMA_LAYERS,
     decoder=PreNormDecoder("input_layernorm", "self_attn.o_proj", "norm"),
 )
+# Attention's output does not join the residual stream as the values make it: these models norm or
+# scale it on the way, or clip the values.
+_LLAMA_LIKE = replace(_LLAMA, decoder=None)
 
 FAMILIES = {
     "bert": _post_norm(
@@ -125,6 +140,19 @@ FAMILIES = {
     ),
     "roberta": _ROBERTA,
     "xlm-roberta": _ROBERTA,
+    # These two have no embedding block here, since results under `site=block` were stored for them
+    # when that meant the word table.
+    "camembert": replace(_ROBERTA, embedding_block=None),
+    "albert": Family(
+        "first",
+        embedding_block=None,
+        stack=Stack(
+            layers="encoder.albert_layer_groups",
+            projections=tuple(f"albert_layers.0.attention.{x}" for x in ("query", "key", "value")),
+            activation="albert_layers.0.activation",
+        ),
+        head=Head("albert.pooler", "albert.pooler_activation", "classifier"),
+    ),
     "electra": _post_norm(
         _BERT_LAYERS, Head("classifier.dense", "classifier.activation", "classifier.out_proj")
     ),
@@ -146,6 +174,28 @@ FAMILIES = {
     "mistral": _LLAMA,
     "qwen2": _LLAMA,
     "qwen3": _LLAMA,
+    "smollm3": _LLAMA,
+    "gemma": _LLAMA,
+    "gemma2": _LLAMA_LIKE,
+    "gemma3_text": _LLAMA_LIKE,
+    "granite": _LLAMA_LIKE,
+    "olmo": _LLAMA_LIKE,
+    "olmo2": _LLAMA_LIKE,
+    "olmo3": _LLAMA_LIKE,
+    "phi3": replace(
+        _LLAMA, stack=Stack("layers", ("self_attn.qkv_proj",), "mlp.activation_fn", "mlp.down_proj")
+    ),
+    "gpt_neox": Family(
+        "last",
+        embedding_block=None,
+        stack=Stack("layers", ("attention.query_key_value",), "mlp.act", fused_by_head=True),
+        decoder=PreNormDecoder("input_layernorm", "attention.dense", "final_layer_norm"),
+    ),
+    "opt": Family(
+        "last",
+        embedding_block=None,
+        stack=Stack("decoder.layers", _LLAMA_LAYERS.projections, "activation_fn"),
+    ),
 }
 
 

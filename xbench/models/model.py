@@ -16,10 +16,12 @@ from xbench.identity.fingerprint import fingerprint
 from xbench.identity.weights import custom_code, module_key
 from xbench.models.attention import AttentionProbe, softmax_rule
 from xbench.models.batch import Batch
+from xbench.models.counting import counted
 from xbench.models.engine import Engine
 from xbench.models.kernels import fast_linear_layers
 from xbench.models.network import Network, Site
 from xbench.models.patching import attention_implementation, frozen
+from xbench.models.repeats import repeated_for
 from xbench.models.targets.base import Target
 from xbench.models.tokenising import Tokens
 
@@ -28,7 +30,7 @@ class Model(Network):
     """A Hugging Face model of any kind, ready to be explained. An explainer is handed one.
 
     Attributes:
-        module: The transformers model. Passes made on it directly are not counted as cost.
+        module: The transformers model. An explainer's passes on it count as its cost too.
         tokenizer: Its tokenizer.
         kind: "classifier", "prompted", "next-token" or "span".
         target: What is explained. It does whatever differs between the kinds.
@@ -78,18 +80,24 @@ class Model(Network):
 
     def logits(self, batch: Batch, embeds: Tensor | None = None, site: Site = "word") -> Tensor:
         """The head's raw outputs, [example, class], from the batch's ids or from `embeds`."""
-        self.forward_rows += len(batch)
-        with self._feeding(embeds, site) as words:
+        batch = self._matched(batch, embeds, site)
+        with counted(self, len(batch)), self._feeding(embeds, site) as words:
             return self.target.logits(batch, words)
 
     def target_logit(self, embeds: Tensor, batch: Batch, site: Site = "word") -> Tensor:
         """The number to explain, [example], with gradients to `embeds`.
 
         It is the target class's logit, the next word's logit less its foil's, or a span's log-odds.
+        `embeds` may hold several rows for each example, as Captum makes them.
         """
-        self.forward_rows += len(batch)
-        with self._feeding(embeds, site) as words:
+        batch = self._matched(batch, embeds, site)
+        with counted(self, len(batch)), self._feeding(embeds, site) as words:
             return self.target.target_logit(batch, words)
+
+    def _matched(self, batch: Batch, embeds: Tensor | None, site: Site) -> Batch:
+        if embeds is None or len(embeds) == len(batch):
+            return batch
+        return repeated_for(batch, embeds, lambda: self.embed(batch, site))
 
     def log_probs(self, logits: Tensor) -> Tensor:
         """The log-probability of each class, from what `logits` returned."""
@@ -114,8 +122,7 @@ class Model(Network):
 
         For the logit's gradient with respect to the weights, use `target_logit_and_attentions`.
         """
-        self.forward_rows += len(batch)
-        with attention_implementation(self.module, "eager"):
+        with counted(self, len(batch)), attention_implementation(self.module, "eager"):
             weights = self.run(batch, embeds, output_attentions=True).attentions
         if len(weights or ()) != self.module.config.num_hidden_layers:
             raise RuntimeError(f"{self.name} did not return one attention map per layer.")
@@ -127,5 +134,5 @@ class Model(Network):
         return self.target.readout_weights(batch)
 
     def run(self, batch: Batch, embeds: Tensor | None = None, **options: Any) -> Any:
-        """One plain pass, with transformers' own options and outputs. It is not counted."""
+        """One plain pass, with transformers' own options and outputs."""
         return self.target.run(batch, embeds, **options)

@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from torch import nn
 
 
 @contextmanager
-def replaced_forward(module: nn.Module, forward: Callable[..., Any]) -> Iterator[None]:
-    previous = vars(module).get("forward")
-    module.forward = forward
+def replaced_method(instance: Any, name: str, method: Callable[..., Any]) -> Iterator[None]:
+    previous = vars(instance).get(name)
+    setattr(instance, name, method)
     try:
         yield
     finally:
         if previous is None:
-            vars(module).pop("forward", None)  # transformers drops it when it swaps kernels.
+            vars(instance).pop(name, None)  # transformers drops `forward` when it swaps kernels.
         else:
-            module.forward = previous
+            setattr(instance, name, previous)
+
+
+def replaced_forward(
+    module: nn.Module, forward: Callable[..., Any]
+) -> AbstractContextManager[None]:
+    return replaced_method(module, "forward", forward)
 
 
 @contextmanager

@@ -17,6 +17,8 @@ Activation = Callable[[Tensor], Tensor]
 
 # Close enough to zero to give the slope's limit there, and far from float32's underflow.
 _NEARLY_ZERO = 1e-20
+# Every other norm keeps its epsilon in an attribute.
+_OLMO_EPSILON = 1e-5
 
 
 def origin_slope(activation: Activation, inputs: Tensor) -> Tensor:
@@ -31,7 +33,18 @@ def origin_slope(activation: Activation, inputs: Tensor) -> Tensor:
 
 def is_norm(module: nn.Module) -> bool:
     # Each decoder family in transformers has an RMSNorm class of its own.
-    return isinstance(module, nn.LayerNorm) or type(module).__name__.endswith("RMSNorm")
+    return _centres(module) or type(module).__name__.endswith("RMSNorm")
+
+
+def _centres(norm: nn.Module) -> bool:
+    return isinstance(norm, nn.LayerNorm) or type(norm).__name__ == "OlmoLayerNorm"
+
+
+def _gain(norm: Any) -> Tensor | float:
+    weight = getattr(norm, "weight", None)
+    if weight is None:
+        return 1.0
+    return 1 + weight if type(norm).__name__.startswith("Gemma") else weight
 
 
 @dataclass(frozen=True)
@@ -43,7 +56,7 @@ class FrozenNorm:
 
     @classmethod
     def at(cls, module: Any, inputs: Tensor) -> FrozenNorm:
-        eps = module.eps if isinstance(module, nn.LayerNorm) else module.variance_epsilon
+        eps = getattr(module, "eps", getattr(module, "variance_epsilon", _OLMO_EPSILON))
         variance = _centred(module, inputs.detach()).square().mean(-1, keepdim=True)
         return cls(module, (variance + eps).sqrt())
 
@@ -52,11 +65,11 @@ class FrozenNorm:
         return FrozenNorm(self.module, self.deviation[positions, None])
 
     def __call__(self, parts: Tensor) -> Tensor:
-        return _centred(self.module, parts) * (self.module.weight / self.deviation)
+        return _centred(self.module, parts) * (_gain(self.module) / self.deviation)
 
     def transposed(self, direction: Tensor) -> Tensor:
         """The vector whose product with any part is `direction` . self(part)."""
-        return _centred(self.module, direction * self.module.weight / self.deviation)
+        return _centred(self.module, direction * _gain(self.module) / self.deviation)
 
     @property
     def shift(self) -> Tensor:
@@ -64,7 +77,7 @@ class FrozenNorm:
 
 
 def _centred(norm: nn.Module, states: Tensor) -> Tensor:
-    return states - states.mean(-1, keepdim=True) if isinstance(norm, nn.LayerNorm) else states
+    return states - states.mean(-1, keepdim=True) if _centres(norm) else states
 
 
 def _layer_activations(model: Model) -> list[nn.Module]:

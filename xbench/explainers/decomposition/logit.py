@@ -94,7 +94,7 @@ def _trace(model: Model, batch: Batch, last: Tensor) -> tuple[list[_Attention], 
     for (norm, value, output), weights in zip(modules, attentions, strict=True):
         values = recording.output(value)
         if len(stack.projections) == 1:
-            values = values.chunk(3, dim=2)[-1]
+            values = stack.split(values, model.module.config)[-1]
         values = values.unflatten(2, (-1, weight_of(output).shape[1] // heads))
         # Neighbouring query heads can share one value head.
         values = values.repeat_interleave(heads // values.shape[2], dim=2)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+import torch
 from torch import Tensor, nn
 
 from xbench.explainers.decomposition.linearised import (
@@ -90,10 +91,11 @@ def _add_product_rules(stack: ExitStack, model: Model, factors: Factors) -> None
     paths = model.family.stack
     # Between a projection and attention every backward step is linear, so a factor can go first.
     three = [factors.query, factors.key, factors.value]
-    groups = [three] if len(paths.projections) == 1 else [[factor] for factor in three]
+    rules = [partial(_projection_rule, factor) for factor in three]
+    if len(paths.projections) == 1:
+        rules = [partial(_fused_rule, three, partial(paths.split, config=model.module.config))]
     for layer in model.module.base_model.get_submodule(paths.layers):
-        for path, group in zip(paths.projections, groups, strict=True):
-            rule = partial(_projection_rule, group)
+        for path, rule in zip(paths.projections, rules, strict=True):
             stack.enter_context(layer.get_submodule(path).register_forward_hook(rule))
         if paths.after_gate:
             after_gate = layer.get_submodule(paths.after_gate)
@@ -102,11 +104,23 @@ def _add_product_rules(stack: ExitStack, model: Model, factors: Factors) -> None
 
 
 def _projection_rule(
-    factors: list[float], _module: nn.Module, _arguments: tuple[Tensor], output: Tensor
+    factor: float | Tensor, _module: nn.Module, _arguments: tuple[Tensor], output: Tensor
 ) -> None:
-    """Each factor takes an equal slice of the output's width."""
-    scale = output.new_tensor(factors).repeat_interleave(output.shape[-1] // len(factors))
-    output.register_hook(lambda gradient: gradient * scale)
+    output.register_hook(lambda gradient: gradient * factor)
+
+
+def _fused_rule(
+    factors: list[float],
+    split: Callable[[Tensor], list[Tensor]],
+    module: nn.Module,
+    arguments: tuple[Tensor],
+    output: Tensor,
+) -> None:
+    scale = output.new_empty(output.shape[-1])
+    columns = split(torch.arange(len(scale), device=scale.device))
+    for own, factor in zip(columns, factors, strict=True):
+        scale[own] = factor
+    _projection_rule(scale, module, arguments, output)
 
 
 def _gate_rule(factor: float, _module: nn.Module, arguments: tuple[Tensor]) -> None:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from xbench.models import Batch, Model
+from xbench.models.counting import counted
 from xbench.models.network import at_least_float32
 from xbench.models.recording import recorded
 
@@ -48,8 +49,8 @@ class Reading:
 
 
 def read(model: Model, batch: Batch) -> Reading:
-    model.forward_rows += len(batch)
-    return _during(model.run, model, batch)[0]
+    with counted(model, len(batch)):
+        return _during(model.run, model, batch)[0]
 
 
 def read_with_logits(model: Model, batch: Batch) -> tuple[Reading, Tensor]:
@@ -77,6 +78,8 @@ def _during(forward: Callable[[Batch], Any], model: Model, batch: Batch) -> tupl
     pairs = []
     for own in modules:
         outputs = [recording.output(module) for module in own]
-        pairs.append(outputs if len(outputs) == 2 else outputs[0].chunk(3, dim=-1)[:2])
+        if len(outputs) == 1:
+            outputs = stack.split(outputs[0], model.module.config)
+        pairs.append(outputs[:2])
     queries, keys = (torch.stack([*map(by_head, side)], dim=1) for side in zip(*pairs, strict=True))
     return Reading(queries, keys, batch.attention_mask.bool(), batch.eligible), result

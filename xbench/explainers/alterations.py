@@ -1,0 +1,48 @@
+"""What other libraries do to a loaded model that stops an explainer, and how to undo it."""
+
+from __future__ import annotations
+
+from torch import nn
+
+_QUANTISERS = ("torch.ao.", "torchao.", "bitsandbytes.", "optimum.quanto.")
+QUANTISED = "this model is quantised. Load it without quantisation"
+
+
+def alteration(module: nn.Module) -> str | None:
+    """The first that is found, with the way out."""
+    for child in module.modules():
+        if type(child).__module__.startswith("peft."):
+            return (
+                "this model has the unmerged layers of a peft adapter, such as LoRA. Give the "
+                "adapter's name or folder, which xbench merges, or a PeftModel's merge_and_unload()"
+            )
+    if getattr(module, "is_quantized", False) or any(map(_is_quantised, module.modules())):
+        return QUANTISED
+    if is_compiled(module):
+        return "this model is compiled. Pass it as it was before torch.compile"
+    if any(hasattr(child, "_hf_hook") for child in module.modules()):
+        return (
+            "accelerate has offloaded this model or spread it over devices. Load it on one device, "
+            "without device_map"
+        )
+    return None
+
+
+def stops_gradients(module: nn.Module) -> bool:
+    """torch's own quantised layers have no backward pass."""
+    return any(type(c).__module__.startswith("torch.ao.nn.quantized") for c in module.modules())
+
+
+def is_compiled(module: nn.Module) -> bool:
+    """As a wrapper, in place, or by a compiled `forward`."""
+    return any(
+        hasattr(child, "_orig_mod")
+        or getattr(child, "_compiled_call_impl", None) is not None
+        or hasattr(vars(child).get("forward"), "_torchdynamo_orig_callable")
+        for child in module.modules()
+    )
+
+
+def _is_quantised(layer: nn.Module) -> bool:
+    parts = layer, *layer.parameters(recurse=False)
+    return any(type(part).__module__.startswith(_QUANTISERS) for part in parts)
