@@ -19,6 +19,8 @@ import xbench
 
 RELEASE = Path(__file__).resolve().parent / "release"
 COMMANDS = [shlex.split(line) for line in (RELEASE / "commands.txt").read_text().splitlines()]
+# The one metric that has been corrected since. Its old rows open, and are never served as new.
+RENEWED = "consistency"
 
 
 @pytest.fixture
@@ -39,6 +41,10 @@ def same_keys_here(rows):
     return rows if sys.version_info[:2] == (3, 11) else rows[~rows.explainer.str.contains(".py:")]
 
 
+def not_renewed(rows):
+    return [row for row in rows if row["metric"] != RENEWED]
+
+
 def leaves(value, path=""):
     if not isinstance(value, dict | list):
         return {path: value}
@@ -55,12 +61,18 @@ def test_the_same_commands_find_everything_and_compute_nothing(run_commands, tmp
     monkeypatch.setenv("XBENCH_CACHE", str(tmp_path / "cache"))
     before, rows = stored(), xbench.load().rows()
     run_commands()
-    assert stored() == before
-    assert xbench.load().rows() == rows
+    after = stored()
+    assert {path: after[path] for path in before} == before
+    new = [path for path in after if path not in before]
+    assert {path.parent.name for path in new} == {"scores"}
+    assert set(pd.concat(map(pd.read_parquet, new)).metric) == {RENEWED}
+    assert RENEWED in {row["metric"] for row in rows}
+    assert not_renewed(xbench.load().rows()) == not_renewed(rows)
     assert not list(tmp_path.glob("cache/fits/*"))
     runs = pd.concat(map(pd.read_parquet, Path("results/runs").iterdir())).sort_values("run")
     # `score` classifies its two texts, to see whether the file explains the predicted classes.
-    assert runs.forward_rows.tolist()[len(COMMANDS) :] == [0] * (len(COMMANDS) - 1) + [2]
+    # The second command reads the hidden states of its six texts, for the renewed metric.
+    assert runs.forward_rows.tolist()[len(COMMANDS) :] == [0, 6, *[0] * (len(COMMANDS) - 3), 2]
 
 
 def test_a_fresh_run_has_the_same_keys_and_passes_the_gate_both_ways(run_commands, cli):

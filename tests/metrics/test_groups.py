@@ -12,7 +12,7 @@ from scipy.stats import spearmanr
 import xbench
 from xbench.metrics import seqpg
 from xbench.metrics.case import Case, Undefined
-from xbench.metrics.consistency import consistency, uniform_control
+from xbench.metrics.pooled_consistency import pooled_consistency, uniform_control
 from xbench.metrics.protocol import load_protocol
 from xbench.models import load_model
 from xbench.tasks import Example
@@ -139,7 +139,7 @@ def test_the_leaderboard_returns_to_a_stored_sample(keyword_model, tmp_path):
         ] == limit
 
 
-def test_consistency_by_hand():
+def test_pooled_consistency_by_hand():
     model = tiny.model()
     cases = [
         tiny.case(model, "a a dog", [1, 1, -2]),  # a: 1/2, dog: 1/2
@@ -148,10 +148,10 @@ def test_consistency_by_hand():
         tiny.case(model, "warm", [0]),
     ]
     # Explanation distances rank (0,1) < (0,2) < (1,2), and state distances (0,1) < (1,2) < (0,2).
-    scores = consistency(cases, np.array([[0.0], [1], [5], [9]]))
+    scores = pooled_consistency(cases, np.array([[0.0], [1], [5], [9]]))
     assert [score.value for score in scores] == pytest.approx([0.5, 0.5, 0.5, None])
-    assert "fewer than three" in consistency(cases[:2], np.eye(2))[0].reason
-    assert "constant" in uniform_control(cases[:3], np.eye(3))[0].reason
+    assert "fewer than three" in pooled_consistency(cases[:2], np.eye(2))[0].reason
+    assert "constant" in uniform_control(cases[:3], np.eye(3)[:, None])[0].reason
 
 
 def test_a_text_is_at_no_distance_from_itself_in_either_order():
@@ -159,14 +159,13 @@ def test_a_text_is_at_no_distance_from_itself_in_either_order():
     same, other = tiny.case(model, "a dog", [3, 1]), tiny.case(model, "a soup", [1, 1])
     # The states' distances rank as (0, d, d) does, so only those distances correlate fully.
     for cases, states in (([same, same, other], [0, 0, 1]), ([same, other, same], [0, 1, 0])):
-        assert consistency(cases, np.array(states)[:, None])[0].value == pytest.approx(1)
+        assert pooled_consistency(cases, np.array(states)[:, None])[0].value == pytest.approx(1)
 
 
 def test_the_uniform_control_against_transformers_alone(tmp_path):
     data, module, tokenizer = tiny.planted(12), tiny.module(), tiny.tokenizer()
-    results = xbench.run(
-        "random", data, module, tokenizer=tokenizer, metric="consistency", out=tmp_path
-    )
+    metrics = ["consistency", "consistency_uniform"]
+    results = xbench.run("random", data, module, tokenizer=tokenizer, metric=metrics, out=tmp_path)
     states, shares = [], []
     for text in data.text:
         layers = module(

@@ -29,6 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for explainers that draw or learn; can be repeated (default: 0)",
     )
     add("--fit-task", metavar="TASK", help="the data to fit explainers on (default: the task's)")
+    add(
+        "--budget",
+        metavar="TIME",
+        help="add examples, for all explainers alike, until a time such as 10m is spent; it covers "
+        "loading, training and fits, and the same command later goes on from there",
+    )
     add = parser.add_argument_group("ground truth").add_argument
     add(
         "--plant",

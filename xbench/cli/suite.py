@@ -41,6 +41,11 @@ def run_suite(args: argparse.Namespace) -> int:
     for option, name in _SET_BY_THE_FILE.items():
         if getattr(args, name) != args.parser.get_default(name):
             raise UsageError(f"{option} does not go with --suite. Set it in {args.suite} instead.")
+    if args.budget is not None:
+        raise UsageError(
+            "--budget does not go with --suite, whose steps run one after another. See the cost "
+            "with --estimate, and lower it with --limit or --part."
+        )
     suite = load_suite(args.suite)
     plan, steps = suite.plan(), suite.steps(arguments.options_of(args), args.part or ())
     with redirect_stdout(sys.stderr):  # What a user's explainer prints is not the result.

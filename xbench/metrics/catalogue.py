@@ -34,7 +34,11 @@ _rank = partial(
     controls=("shortcut_rank_random",),
     expectation="shortcut_rank_random",
 )
-_exact_floor: dict[str, Any] = {"higher_is_better": None, "of_explanations": False, "role": "control"}
+_exact_floor: dict[str, Any] = {
+    "higher_is_better": None,
+    "of_explanations": False,
+    "role": "control",
+}
 _spread = partial(Metric, unit="example", higher_is_better=None, sections=("ranking",))
 _consistency = partial(Metric, unit="batch", sections=("consistency",))
 _students = partial(
@@ -185,16 +189,31 @@ METRICS = {
         **_exact_floor,
     ),
     "consistency": _consistency(
-        "Whether inputs with similar states get similar explanations.",
+        "Whether tokens with similar states get similar scores, less the same after a shuffle.",
         "consistency:consistency",
         higher_is_better=True,
-        controls=("consistency_uniform",),
+        version=2,
+        departures=(
+            "The paper does not say how two texts are aligned. Here they are aligned by position "
+            "and cut to the shorter, without special tokens.",
+        ),
     ),
     "consistency_uniform": _consistency(
-        "The consistency of equal scores, which word overlap alone earns.",
-        "consistency:uniform_control",
+        "What equal scores earn on version 1 of consistency, whose control it is.",
+        "pooled_consistency:uniform_control",
         higher_is_better=None,
         role="control",
+    ),
+    "randomisation": Metric(
+        "Rank correlation with the explanation of a random model. At 1, the model is ignored.",
+        "randomisation:randomisation",
+        "randomised",
+        higher_is_better=None,
+        role="check",
+        departures=(
+            "Adebayo et al. randomise layer after layer. Here all weights above the embeddings "
+            "are drawn at once.",
+        ),
     ),
     "simulatability": _students(
         "How often a student taught with the explanations agrees with the model.",

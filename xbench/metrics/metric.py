@@ -13,7 +13,8 @@ MetricUnit = Literal[
     "perturbation",  # (model, case, protocol) -> Plan
     "model",  # (model, cases) -> [Score], for outputs of the model that need no explanation
     "counts",  # (gold, predicted, n_classes) -> [Score], over the whole sample
-    "batch",  # (cases, states) -> [Score], over a fixed part of the sample
+    "randomised",  # (case, scores) -> Score, with the explainer's scores on a random model
+    "batch",  # (cases, token states) -> [Score], over a fixed part of the sample
     "pair",  # (case, segment, rules) -> Score, on SeqPG's inputs of two texts
     "students",  # (teach, sources) -> [Score], from models that learn from the explanations
 ]
@@ -44,6 +45,7 @@ class Metric:
         always: Whether every run that it applies to reports it, as it costs no further pass.
         default_on: The bundled tasks that report it beside the protocol's default metrics. One
             that needs a shortcut is a default wherever there is one.
+        departures: Where it knowingly differs from its source. Every run of it shows them.
         axes: What the x and the y of its scores' curves are, for plots.
         name: Filled in by the lookup.
 
@@ -67,6 +69,7 @@ class Metric:
     axes: tuple[str, str] | None = None
     name: str = ""
     default_on: tuple[str, ...] = ()
+    departures: tuple[str, ...] = ()
 
     @property
     def function(self) -> Any:

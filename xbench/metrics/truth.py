@@ -67,7 +67,9 @@ def _planted_in_order(case: Case, protocol: Protocol, absolute: bool = False) ->
     if case.rationale is None or not case.rationale.any():
         raise Undefined("the example has no planted token")
     rules = protocol.ranking
-    units = RankedUnits(case.item, rules.model_copy(update={"sign": "absolute"} if absolute else {}))
+    units = RankedUnits(
+        case.item, rules.model_copy(update={"sign": "absolute"} if absolute else {})
+    )
     return units.marked(case.rationale)[units.order(case.scores)]
 
 

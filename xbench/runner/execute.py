@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from xbench.console import note
 from xbench.identity.hashing import content_key
@@ -42,11 +42,15 @@ class Execution:
             for explainer in job.explainers
             for seed in dict.fromkeys(options.seeds)
         ]
+        self._open_stages()
+
+    def _open_stages(self) -> None:
+        job, store = self.job, self.store
         # The first stage also explains, so it runs even without a metric. Later ones may read it.
         stages = [stage(job, store, self.entries) for stage in STAGES]
         self.stages = [stages[0], *(stage for stage in stages[1:] if stage.metrics)]
         self._scores = [entry.scores for entry in self.entries]
-        if options.ceiling:
+        if job.options.ceiling:
             self.stages.append(ceiling := CeilingStage(job, store, self.entries))
             self._scores.append(ceiling.scores)
 
@@ -60,6 +64,27 @@ class Execution:
         """Those that have a fit, and that some stage still has to call."""
         fitted = (entry for entry in self.entries if entry.explainer.fits)
         return [entry for entry in fitted if any(stage.calls(entry) for stage in self.stages)]
+
+    def prepare(self) -> None:
+        """All that comes before the stages."""
+        for message in self.job.experiment.notes:
+            note(message)
+        self.warn_of_chance()
+        for entry in self.entries_to_fit():
+            entry.prepare()
+
+    def narrow(self, count: int, reason: str) -> None:
+        """Go on with only the start of the sample, as if `--limit` had said so."""
+        experiment = self.job.experiment.first(count, reason)
+        options = replace(self.job.options, limit=len(experiment.sample))
+        self.job = replace(self.job, experiment=experiment, options=options)
+        self._open_stages()
+
+    def finish(self, selection: Selection) -> None:
+        """All that comes after the stages."""
+        self.select(selection)
+        for entry in self.entries:
+            entry.report()
 
     def run_here(self) -> None:
         for stage in self.stages:
@@ -97,24 +122,31 @@ def execute(
     jobs: Sequence[Job], store: Store, run: Callable[[Execution], None] = Execution.run_here
 ) -> Selection:
     """`run` computes one job's stages, after its fits. A cluster gives its own."""
+    announce(jobs)
+    selection = Selection()
+    for job in jobs:
+        with job.session():
+            execution = Execution(job, store)
+            execution.prepare()
+            run(execution)
+            execution.finish(selection)
+    _note_shard(jobs, selection)
+    return selection
+
+
+def announce(jobs: Sequence[Job]) -> None:
+    """Say where the protocols, the explainers and the metrics depart from their papers."""
     departures = [text for job in jobs for text in job.experiment.protocol.departures]
     explainers = (explainer for job in jobs for explainer in job.explainers)
     departures += [f"{e.name}: {text}" for e in explainers for text in e.preset.departures]
+    departures += [
+        f"{m.name}: {text}" for job in jobs for m in job.metrics for text in m.departures
+    ]
     for departure in dict.fromkeys(departures):
         note(departure)
-    selection = Selection()
-    for job in jobs:
-        for message in job.experiment.notes:
-            note(message)
-        with job.session():
-            execution = Execution(job, store)
-            execution.warn_of_chance()
-            for entry in execution.entries_to_fit():
-                entry.prepare()
-            run(execution)
-            execution.select(selection)
-        for entry in execution.entries:
-            entry.report()
+
+
+def _note_shard(jobs: Sequence[Job], selection: Selection) -> None:
     if (options := jobs[0].options).share.count > 1:
         names = dict.fromkeys(metric.name for job in jobs for metric in job.metrics)
         hidden = ", ".join(name for name in names if name not in selection.metrics)
@@ -123,4 +155,3 @@ def execute(
             + (f", and its part of {hidden} is stored but not shown" if hidden else "")
             + ". For the whole table, give every shard's folder to `xbench leaderboard`."
         )
-    return selection

@@ -20,6 +20,7 @@ from xbench.tasks import Example, Task
 
 # A chunk becomes one shard, which is the most that a kill can lose.
 CHUNK_TOKENS = 2048
+_TRUNCATED = "Truncated"
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,13 @@ class Experiment:
     @cached_property
     def sample_key(self) -> str:
         return keys.sample(list(self.lengths))
+
+    def first(self, count: int, reason: str) -> Experiment:
+        """The same on the start of its sample, with the reason among its notes."""
+        sample = self.sample[:count]
+        lengths, measured = _measure(self.model, self.task, sample)
+        kept = [note for note in self.notes if not note.startswith(_TRUNCATED)]
+        return replace(self, sample=sample, lengths=lengths, notes=[*kept, *measured, reason])
 
     def chunks(self, examples: Sequence[Example] | None = None) -> Iterator[list[Example]]:
         """The same on every run, so that a resumed run builds the batches that a whole one does."""
@@ -151,7 +159,7 @@ def _measure(
         notes.append(f"Skipped {skipped:,} of {len(sample):,} examples whose text has no token.")
     if truncated:
         notes.append(
-            f"Truncated {truncated:,} of {len(lengths):,} examples to "
+            f"{_TRUNCATED} {truncated:,} of {len(lengths):,} examples to "
             f"{model.tokens.max_length} tokens"
             + (f"; {lost:,} lost some or all of their rationale." if lost else ".")
         )

@@ -14,6 +14,8 @@ from xbench.tasks import Columns, Task, load_task
 from xbench.tasks.shortcuts import read_plant
 
 LARGEST_SEED = 2**63 - 1
+_NUMBER = r"([0-9]{1,9}(?:\.[0-9]+)?)"
+_DURATION = re.compile(rf"(?:{_NUMBER} ?h ?)?(?:{_NUMBER} ?m(?:in)? ?)?(?:{_NUMBER} ?s?)?")
 T = TypeVar("T")
 
 
@@ -81,7 +83,14 @@ class Options:
         if type(self.plant_seed) is not int or not 0 <= self.plant_seed <= LARGEST_SEED:
             raise UsageError(f"--plant-seed must be a whole number from 0 to {LARGEST_SEED}.")
         if self.plant_seed and self.plant is None:
-            raise UsageError("--plant-seed seeds the training of a shortcut. Name one with --plant.")
+            raise UsageError(
+                "--plant-seed seeds the training of a shortcut. Name one with --plant."
+            )
+        if self.seconds is not None and (self.workers or self.scheduler or self.share.count > 1):
+            raise UsageError(
+                "--budget keeps all explainers in step in one process, so it does not go with "
+                "--workers, --scheduler or --shard. Leave those out, or use --limit in its place."
+            )
         if self.share.count > 1 and self.force:
             raise UsageError(
                 "With --force, each shard would undo the others' fits and results. Leave it out, "
@@ -98,6 +107,19 @@ class Options:
                 f"--shard must be I/N with I from 1 to N, as in 1/4, not {self.shard!r}."
             )
         return ShardShare(int(match[1]), int(match[2]))
+
+    @property
+    def seconds(self) -> float | None:
+        """The time that `budget` allows. A number without a unit is in seconds."""
+        if self.budget is None:
+            return None
+        match = _DURATION.fullmatch(str(self.budget).strip().lower())
+        parts = zip(match.groups("0"), (3600, 60, 1), strict=True) if match else ()
+        if (seconds := sum(float(number) * unit for number, unit in parts)) <= 0:
+            raise UsageError(
+                f"--budget must be a time above zero, as in 90s, 10m or 1h30m, not {self.budget!r}."
+            )
+        return seconds
 
     def task(self, source: Any) -> Task:
         where: dict[str, Any] = {"data_dir": self.data_dir, "encoding": self.encoding}

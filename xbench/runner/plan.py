@@ -111,7 +111,9 @@ class Planner:
                 yield job_on(changed, [explainer, *floors], change.suffix)
 
     def _fit_data(self, task: Task, planting: Planting | None) -> FitData:
-        return planting.fit_data() if planting else fitting_data(task, self.options.task_to_fit_on())
+        return (
+            planting.fit_data() if planting else fitting_data(task, self.options.task_to_fit_on())
+        )
 
     def _explainers_for(self, kind: str) -> list[ExplainerSpec]:
         protocol = self.protocol.for_kind(kind)

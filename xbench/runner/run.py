@@ -11,6 +11,7 @@ from typing import Any
 from xbench.errors import UsageError
 from xbench.explainers.resolve import resolve
 from xbench.metrics.resolve import resolve_metric
+from xbench.runner.budget import Deadline, execute_within
 from xbench.runner.execute import Selection, execute
 from xbench.runner.job import Job
 from xbench.runner.options import Options
@@ -23,6 +24,7 @@ from xbench.tasks import Task, members
 
 
 def run(explainers: Sequence[Any], task_sources: Sequence[Any], options: Options) -> Selection:
+    deadline = None if options.seconds is None else Deadline(options.seconds)
     on_workers = options.workers or options.scheduler
     if on_workers and not find_spec("distributed"):
         raise UsageError("Workers need Dask. Install it: pip install distributed")
@@ -38,6 +40,8 @@ def run(explainers: Sequence[Any], task_sources: Sequence[Any], options: Options
         jobs = [*map(verified, jobs)]
         store = Store(options.out, options.force)
         with record.keeping(jobs, store):
+            if deadline:
+                return execute_within(deadline, jobs, store)
             if not on_workers:
                 return execute(jobs, store)
             from xbench.runner.cluster.coordinator import coordinating  # Dask is optional.

@@ -14,7 +14,7 @@ from xbench.tasks.prompt import Label, Prompt
 from xbench.tasks.table import Columns
 from xbench.yaml_files import read_yaml
 
-SourceFormat = Literal["table", "sst_trees", "eraser", "hatexplain", "esnli", "label_first"]
+SourceFormat = Literal["table", "sst_trees", "eraser", "hatexplain", "esnli", "label_first", "geco"]
 
 
 class _TaskSection(Settings):

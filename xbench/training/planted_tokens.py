@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from tokenizers import AddedToken
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from xbench.errors import UsageError
 from xbench.identity.hashing import derive_seed
@@ -43,6 +45,37 @@ def with_planted_tokens(model: Model, shortcut: Shortcut, seed: int) -> Model:
     extended = load_model(module, tokenizer, max_length=model.tokens.max_length)
     extended.name = model.name
     return extended
+
+
+class PlantedEmbeddings(nn.Module):
+    """Lets the new tokens' embeddings turn while the table is frozen. They keep their size."""
+
+    def __init__(self, model: Model, shortcut: Shortcut) -> None:
+        super().__init__()
+        ids = model.tokenizer.convert_tokens_to_ids(shortcut.tokens)
+        self._first, self._count = min(ids), len(ids)
+        # In a list, so that the table does not become a part of this module.
+        self._tables = [model.module.get_input_embeddings()]
+        rows = self._rows().detach()
+        self.directions = nn.Parameter(rows / rows.square().mean().sqrt())
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Afterwards the table itself holds what was learned."""
+        with self._tables[0].register_forward_hook(self._turned):
+            yield
+        with torch.no_grad():
+            rows = self._rows()
+            rows.copy_(normalize(self.directions) * rows.norm(dim=1, keepdim=True))
+
+    def _rows(self) -> Tensor:
+        return self._tables[0].weight[self._first : self._first + self._count]
+
+    def _turned(self, _: nn.Module, arguments: tuple[Tensor, ...], words: Tensor) -> Tensor:
+        own = arguments[0] - self._first
+        is_new = (own >= 0) & (own < self._count)
+        turned = normalize(self.directions)[own * is_new] * words.norm(dim=-1, keepdim=True)
+        return torch.where(is_new.unsqueeze(-1), turned, words)
 
 
 def _split_the_logit(module: Any, classes: Sequence[str], name: str) -> None:

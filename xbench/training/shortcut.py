@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from random import Random
 from typing import Any, ClassVar
 
 import numpy as np
+from torch import Tensor, nn
 
 from xbench.console import progress, withheld
 from xbench.errors import RunError, unknown
@@ -17,7 +19,8 @@ from xbench.settings import validate
 from xbench.tasks import Example
 from xbench.tasks.shortcuts import Shortcut
 from xbench.training.finetune import Classification, Finetune
-from xbench.training.loop import Check, Training
+from xbench.training.loop import Check, Schedule, Training
+from xbench.training.planted_tokens import PlantedEmbeddings
 from xbench.training.planter import LONE_SHARE, SYNTHETIC_SHARE, Planter
 from xbench.training.recipe import Trained, TrainingJob
 from xbench.training.recipes import ChosenRecipe
@@ -40,7 +43,7 @@ SETTINGS = {
     "warmup": 0.01,
     "weight_decay": 0.0,
     "checks": 40,
-    "train_embeddings": False,  # So the new embeddings keep their ordinary size.
+    "train_embeddings": False,  # Those of the old tokens.
 }
 DEPARTURES = (
     "Bastings et al. train a model anew, on about 20% synthetic rows. This fine-tunes a copy on "
@@ -48,6 +51,7 @@ DEPARTURES = (
     f"{LONE_SHARE:.0%} of the real rows, and adds a decoy token.",
 )
 _WIDTH = 768
+_EMBEDDING_RATE = 0.03  # For the new tokens, whose entries are scaled to be about 1.
 # Stricter than the verification, so that a model which stops here seldom fails there.
 _LEARNED_LOSS, _LEARNED_SWAY = 0.02, 0.05
 
@@ -58,6 +62,16 @@ class _Learning(Classification):
 
     planter: Planter
     texts: Sequence[Example]
+    embeddings: PlantedEmbeddings
+
+    @cached_property
+    def module(self) -> nn.Module:
+        return nn.ModuleDict({"model": self.model.module, "planted": self.embeddings})
+
+    def loss(self, inputs: Sequence[Encoded]) -> Tensor:
+        # Dropout would now and then hide the one token that decides, which is noise in the labels.
+        self.model.module.eval()
+        return super().loss(inputs)
 
     def validate(self) -> Check:
         rows, labels = synthetic_rows(self.planter, self.texts, len(self.texts))
@@ -90,27 +104,20 @@ class ShortcutTraining(Finetune):
         planter = Planter(Shortcut(self.shortcut, classes), model.tokens)
         inputs = self._mixture(job, planter)
         texts = _drawn(job.selection, self.selection_rows, Random(job.seed))
-        objective = _Learning(model, (), planter, texts)
-        width = model.module.config.get_text_config().hidden_size
-        schedule = self.schedule(len(inputs), rate=self.rate * _WIDTH / width, clip=1.0)
+        embeddings = PlantedEmbeddings(model, planter.shortcut)
+        objective = _Learning(model, (), planter, texts, embeddings)
+        rate = self.rate * _WIDTH / model.module.config.get_text_config().hidden_size
+        factors = {"planted": _EMBEDDING_RATE / rate}
+        schedule = self.schedule(len(inputs), rate=rate, rate_factors=factors, clip=1.0)
         training = Training(objective, inputs, schedule, job.seed, job.folder)
-        with (
-            fast_linear_layers(model.module),
-            progress("Planting, until it is learned", schedule.steps, "step", training.step) as bar,
-        ):
-            while training.step < schedule.steps and training.best != 1:
-                if training.checks and training.failure:
-                    break
-                with withheld():  # One bar for all the stretches between checks.
-                    training.run("", training.step + schedule.check_every)
-                bar.set_postfix(training.checks[-1].figures, refresh=False)
-                bar.update(training.step - bar.n)
-        if training.failure:
-            raise RunError(
-                f"Planting the shortcut gave no usable model: {training.failure}. Lower the rate, "
-                f"as in --plant {self.shortcut}:rate={self.rate / 3:.2g}"
-            )
-        training.load_best()
+        with fast_linear_layers(model.module), embeddings.in_use():
+            _run_until_learned(training, schedule)
+            if training.failure:
+                raise RunError(
+                    f"Planting the shortcut gave no usable model: {training.failure}. Lower the "
+                    f"rate, as in --plant {self.shortcut}:rate={self.rate / 3:.2g}"
+                )
+            training.load_best()
         report = {"rows": len(inputs), "steps": training.step, "seconds": training.seconds}
         checks = [{"value": check.value, **check.figures} for check in training.checks]
         return Trained(report | {"checks": checks, "selected": training.best_check.figures})
@@ -126,6 +133,17 @@ class ShortcutTraining(Finetune):
             rows.append(planter.mixed(replace(one, label=str(label)), (job.seed, number)))
         inputs = (item for item in job.model.encode(rows) if item.eligible.any())
         return [replace(item, target=int(str(item.example.label))) for item in inputs]
+
+
+def _run_until_learned(training: Training, schedule: Schedule) -> None:
+    with progress("Planting, until it is learned", schedule.steps, "step", training.step) as bar:
+        while training.step < schedule.steps and training.best != 1:
+            if training.checks and training.failure:
+                return
+            with withheld():  # One bar for all the stretches between checks.
+                training.run("", training.step + schedule.check_every)
+            bar.set_postfix(training.checks[-1].figures, refresh=False)
+            bar.update(training.step - bar.n)
 
 
 def _drawn(examples: Sequence[Example], count: int | str, rng: Random) -> list[Example]:

@@ -6,10 +6,18 @@ from xbench.runner.stages.base import Stage
 from xbench.runner.stages.examples import ExampleStage
 from xbench.runner.stages.pairs import PairStage
 from xbench.runner.stages.pooled import BatchStage, CountStage
+from xbench.runner.stages.randomisation import RandomisationStage
 from xbench.runner.stages.simulatability import StudentStage
 
 # In the order in which they run.
-STAGES: list[type[Stage]] = [ExampleStage, CountStage, BatchStage, PairStage, StudentStage]
+STAGES: list[type[Stage]] = [
+    ExampleStage,
+    RandomisationStage,
+    CountStage,
+    BatchStage,
+    PairStage,
+    StudentStage,
+]
 
 
 def stage_of(metric: Metric) -> type[Stage]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from xbench.metrics.case import Score, attempt
 from xbench.metrics.ceiling import SEARCHABLE, ceiling
@@ -13,6 +13,7 @@ from xbench.runner.stages.base import Advance, Piece, Stage
 from xbench.runner.stages.examples import ExampleStage
 from xbench.runner.stored_scores import StoredScores
 from xbench.store.series import Store
+from xbench.tasks import Example
 
 
 class CeilingStage(ExampleStage):
@@ -25,6 +26,9 @@ class CeilingStage(ExampleStage):
         super().__init__(job, store, entries)
         self.scores = StoredScores(job, store)
         self.searched = [metric for metric in job.metrics if metric.name in SEARCHABLE]
+
+    def lacking(self, examples: Sequence[Example]) -> list[Container[str]]:
+        return [self.scores.missing(examples, self.searched)]
 
     def compute(self, piece: Piece, advance: Advance) -> None:
         model, protocol, examples = (

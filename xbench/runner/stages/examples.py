@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
@@ -61,6 +61,13 @@ class ExampleStage(Stage):
         for entry in self.entries:
             own = (one for one in wanted if one.entry is entry)
             entry.scores.series.add([self._row(one, scores[one]) for one in own])
+
+    def lacking(self, examples: Sequence[Example]) -> list[Container[str]]:
+        """For each part of its work, such as one entry's scores, the examples that it lacks."""
+        unexplained = [
+            {e.id for e in examples if e.id not in one.attributions} for one in self.entries
+        ]
+        return [*unexplained, *(self.missing(entry, examples) for entry in self.entries)]
 
     def named(self, ids: Piece) -> list[Example]:
         return [self._examples[one] for one in ids]

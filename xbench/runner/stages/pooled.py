@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from xbench.metrics.case import Score
+from xbench.metrics.states import token_states
 from xbench.runner.entry import with_scores
 from xbench.runner.job import groups
 from xbench.runner.predictions import cases_of
@@ -75,7 +76,7 @@ class BatchStage(Stage):
         if not any(missing.values()):
             return
         cases = cases_of(self.experiment, examples, self.store)
-        states = self.experiment.model.engine.mean_states([case.item.row for case in cases])
+        states = token_states(self.experiment.model, [case.item.row for case in cases])
         for entry, metrics in missing.items():
             stored = entry.stored(examples)
             for metric in metrics:
@@ -84,5 +85,6 @@ class BatchStage(Stage):
                 if len(stored) == len(cases):
                     explained = [with_scores(c, stored[c.item.example.id]) for c in cases]
                     scores = metric.function(explained, states)
-                grouped = [replace(score, group=f"batch {number}") for score in scores]
+                # Where a metric resamples whole batches, each needs a name of its own.
+                grouped = [replace(s, group=s.group and f"{s.group} {number}") for s in scores]
                 self.add(entry, examples, metric, grouped)

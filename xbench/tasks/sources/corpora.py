@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from xbench.tasks.readers.delimited import text_lines
 from xbench.tasks.readers.json_files import read_json_records
 from xbench.tasks.readers.text import DataFile
 from xbench.tasks.table import RawTable, shorten
+from xbench.tasks.task import Task
 
 _NEUTRAL = 2
 
@@ -159,10 +160,34 @@ def from_hatexplain(table: RawTable) -> RawTable:
     return RawTable.of(table.name, rows, table.notes)
 
 
+def read_geco(file: DataFile) -> RawTable:
+    """Words with a mask. An id names the sentence and its form, as in 17-female."""
+    table, rows = read_parquet(file), []
+    for origin, row in table.rows:
+        label = ("female", "male")[row["target"]]
+        cells = {
+            "id": f"{row['sentence_idx']}-{label}",
+            "text": " ".join(row["sentence"]),
+            "label": label,
+            "rationale": marked_words(row["sentence"], row["ground_truth"]),
+        }
+        rows.append((origin, cells))
+    return RawTable.of(table.name, rows, table.notes)
+
+
+def with_groups(task: Task, source_format: str) -> Task:
+    """The two forms of a GECO sentence differ in a few words, so they are resampled together."""
+    if source_format != "geco":
+        return task
+    grouped = (replace(one, group=one.id.partition("-")[0]) for one in task.examples)
+    return replace(task, examples=tuple(grouped))
+
+
 READERS: dict[str, Callable[[DataFile], RawTable]] = {
     "sst_trees": read_sst_trees,
     "eraser": read_eraser,
     "esnli": read_esnli,
     "label_first": read_label_first,
+    "geco": read_geco,
     "hatexplain": lambda file: from_hatexplain(read_parquet(file)),
 }
