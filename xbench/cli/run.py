@@ -30,6 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--fit-task", metavar="TASK", help="the data to fit explainers on (default: the task's)")
     add("--output", type=Path, metavar="PATH", help="also write the table here, as in report.html")
+    add(
+        "--budget",
+        metavar="TIME",
+        help="add examples, for all explainers alike, until a time such as 10m is spent; it covers "
+        "loading, training and fits, and the same command later goes on from there",
+    )
     add = parser.add_argument_group("ground truth").add_argument
     add(
         "--plant",

@@ -21,6 +21,7 @@ from xbench.tasks import Example, Task
 # A chunk becomes one shard, which is the most that a kill can lose.
 CHUNK_TOKENS = 2048
 SCALE_EXAMPLES = 200
+_TRUNCATED = "Truncated"
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,13 @@ class Experiment:
                 f"those on '{self.task.name}' are all the same. Give it several different texts."
             )
         return deviation
+
+    def first(self, count: int, reason: str) -> Experiment:
+        """The same on the start of its sample, with the reason among its notes."""
+        sample = self.sample[:count]
+        lengths, measured = _measure(self.model, self.task, sample)
+        kept = [note for note in self.notes if not note.startswith(_TRUNCATED)]
+        return replace(self, sample=sample, lengths=lengths, notes=[*kept, *measured, reason])
 
     def chunks(self, examples: Sequence[Example] | None = None) -> Iterator[list[Example]]:
         """The same on every run, so that a resumed run builds the batches that a whole one does."""
@@ -182,7 +190,7 @@ def _measure(
         )
     if truncated:
         notes.append(
-            f"Truncated {truncated:,} of {len(lengths):,} examples to "
+            f"{_TRUNCATED} {truncated:,} of {len(lengths):,} examples to "
             f"{model.tokens.max_length} tokens"
             + (f"; {lost:,} lost some or all of their rationale." if lost else ".")
         )
