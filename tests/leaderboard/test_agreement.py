@@ -39,7 +39,8 @@ def test_tau_equals_scipys_with_and_without_ties(rng):
     ("options", "expected"),
     [
         ([], 1.0),
-        (["--sign", "signed"], (4 - 6) / 10),
+        (["--sign", "signed"], -1.0),
+        (["--sign", "signed", "--tokens", "all"], (4 - 6) / 10),
         (["--sign", "signed", "--tokens", "text"], -1.0),
     ],
 )
@@ -55,7 +56,7 @@ def test_across_models_counts_what_is_undefined_and_why(folder, agreement, comma
     folder.attributions("ig", [rising] * 5, model="first")
     others = [[1.0, 3.0, 2.0], rising, [5.0] * 3, [*rising, 4.0]]
     folder.attributions("ig", others, model="second", target=0)
-    (row,) = agreement("--across", "models")
+    (row,) = agreement("--across", "models", "--tokens", "all")
     assert row["mean"] == pytest.approx((1 / 3 + 1) / 2)
     assert (row["n"], row["n_undefined"], row["n_other_target"]) == (2, 3, 2)
     assert row["reasons"] == {
@@ -63,14 +64,22 @@ def test_across_models_counts_what_is_undefined_and_why(folder, agreement, comma
         "the scores are constant": 1,
         "the tokens differ": 1,
     }
-    _, text = command("agreement", folder.path, "--across", "models")
+    _, text = command("agreement", folder.path, "--across", "models", "--tokens", "all")
     assert "absolute scores, special tokens included" in text and "the tokens differ" in text
+
+
+def test_special_tokens_do_not_make_random_scores_agree(folder, agreement, rng):
+    for name in ("a", "b"):
+        folder.attributions(name, [[0.0, *rng.random(8), 0.0] for _ in range(200)])
+    assert agreement()[0]["mean"] == pytest.approx(0, abs=0.06)
+    # Both put the two special tokens below the eight others: 16 of the 44 pairs that are not tied.
+    assert agreement("--tokens", "all")[0]["mean"] == pytest.approx(16 / 44, abs=0.06)
 
 
 def test_across_seeds(folder, agreement):
     folder.attributions("lime", [[1.0, 2.0, 3.0]], seed=0)
     folder.attributions("lime", [[3.0, 2.0, 1.0]], seed=7)
-    (row,) = agreement("--across", "seeds")
+    (row,) = agreement("--across", "seeds", "--tokens", "all")
     assert (row["explainer"], row["first"], row["second"], row["mean"]) == ("lime", 0, 7, -1)
 
 

@@ -107,7 +107,7 @@ def test_agreement_is_pooled_over_pairs_of_models(folder, compare):
     orders = {("finetune", 0): [1, 2, 3], ("finetune", 1): [1, 3, 2], ("er", 0): [3, 2, 1]}
     for (kind, seed), order in orders.items():
         folder.attributions("ixg", [order], **describe(folder, f"{kind}{seed}", kind, seed))
-    rows = compare("--show", "agreement")
+    rows = compare("--show", "agreement", "--tokens", "all")
     assert [(row["condition"], row["against"], row["mean"], row["n_runs"]) for row in rows] == [
         ("er", "finetune", pytest.approx((-1 - 1 / 3) / 2), 2),
         ("finetune", "finetune", pytest.approx(1 / 3), 1),

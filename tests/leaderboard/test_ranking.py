@@ -95,30 +95,6 @@ def test_lower_is_better_reverses_the_ranks(folder):
     assert ranks == {"ig": 1, "random": 2}
 
 
-def test_the_recommendation_names_the_best_and_the_cheapest_that_is_as_good(folder):
-    folder.scores("faml", [0.9] * 40, selected_on="test")
-    folder.scores("lime", [0.72, 0.3] * 20, seconds=2.0)
-    folder.scores("ig", [0.3, 0.7] * 20, seconds=0.05)
-    folder.scores("ixg", [0.2] * 40, seconds=0.001)
-    folder.scores("random", [0.0] * 40, seconds=0.0)
-    text = prose(folder)
-    assert "leaving aside faml (tuned on it), the best explainer is lime (2.0 s per" in text
-    assert "The cheapest that cannot be told apart from it is ig (50 ms per example)." in text
-    assert "‡ Tuned on this metric, using these very examples: faml." in text
-
-
-def test_where_the_cheapest_needs_a_fit_the_cheapest_without_one_is_named_too(folder):
-    folder.scores("lime", [0.72, 0.3] * 20, seconds=2.0)
-    folder.scores("ig", [0.3, 0.7] * 20, seconds=0.05)
-    folder.scores("ixg", [0.2] * 40, seconds=0.001)
-    assert "Without a fit" not in prose(folder)
-    folder.scores("aml", [0.3, 0.68] * 20, seconds=0.02, fit_seconds=600.0)
-    assert (
-        "from it is aml (20 ms per example, after a fit of 10 min). "
-        "Without a fit, the cheapest is ig (50 ms per example)."
-    ) in prose(folder)
-
-
 def test_nothing_is_recommended_that_does_not_beat_random(folder):
     folder.scores("ixg", [0.72, 0.3] * 5)
     folder.scores("random", [0.3, 0.7] * 5)

@@ -50,7 +50,7 @@ def test_a_control_is_labelled_and_ranked_but_never_recommended(folder):
     folder.scores("ig", [0.5] * 20)
     folder.scores("ixg", [0.1] * 20)
     assert "first (control) 0.900 [0.900, 0.900] #1" in prose(folder)
-    assert "the best explainer is ig" in prose(folder)
+    assert "nothing is recommended: the leading explainer (ig) is not clearly" in prose(folder)
     (plot,) = board_plots(load_results([folder.path]).boards[0], [])
     assert "Pareto front: ig. Kept off the front, as controls: first." in plot.caption
 

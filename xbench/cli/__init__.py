@@ -20,6 +20,8 @@ COMMANDS = {
     "score": ("score", "score attributions that another tool made"),
     "train": ("train", "train a model, conventional or made to be explainable"),
     "leaderboard": ("leaderboard", "rank the explainers in stored results"),
+    "recommend": ("recommend", "say which explainer stored results support, if any"),
+    "audit": ("audit", "say how far the metrics of stored results can be believed"),
     "compare": ("compare", "set models side by side, pooled over their training seeds"),
     "agreement": ("agreement", "Kendall agreement between stored attributions"),
     "gain": ("gain", "average relative gain of stored scores over a baseline's"),

@@ -16,12 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="explainers",
         help="what differs between the attributions compared (default: explainers)",
     )
-    parser.add_argument(
-        "--tokens",
-        choices=["all", "text"],
-        default="all",
-        help="all tokens (default), or without the special ones",
-    )
+    add_tokens(parser)
     parser.add_argument(
         "--sign",
         choices=["absolute", "signed"],
@@ -30,6 +25,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print a list of rows")
     add_filters(parser, ("task", "model", "protocol", "explainer"))
+
+
+def add_tokens(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tokens",
+        choices=["all", "text"],
+        default="text",
+        help="measure agreement on the text's tokens (default), or on the special ones too",
+    )
 
 
 def main(args: argparse.Namespace) -> int:

@@ -30,6 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument(
         "--json", dest="format", action="store_const", const="json", help="same as --format json"
     )
+    parser.add_argument(
+        "--against",
+        metavar="EXPLAINER",
+        help="add every row's paired difference from this explainer, with its p-value",
+    )
     parser.add_argument("--output", type=Path, metavar="PATH", help="write to this file")
     parser.add_argument("--plots", type=Path, metavar="DIR", help="also save the plots here")
     parser.add_argument("--plot-format", choices=["svg", "pdf"], default="svg", help="default: svg")
@@ -41,6 +46,8 @@ def main(args: argparse.Namespace) -> int:
 
     format = args.format or _format_of(args.output)
     results = load(args)
+    if args.against is not None:
+        results = results.against(args.against)
     protected = data_files(args.folders, args.output.parent) if args.output else ()
     write(results.render(format), args.output, protected)
     if args.plots:

@@ -18,6 +18,17 @@ if TYPE_CHECKING:
     from xbench.leaderboard.render.tables import Table
 
 
+def add_format(parser: argparse.ArgumentParser) -> None:
+    """The options that choose the `format` of `write_as`, for rows too nested for CSV."""
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument(
+        "--format", choices=["table", "md", "latex", "json"], default="table", help="default: table"
+    )
+    output.add_argument(
+        "--json", dest="format", action="store_const", const="json", help="same as --format json"
+    )
+
+
 def write(text: str, path: Path | None = None, protected: Iterable[Path] = ()) -> None:
     """Write to a UTF-8 file that is none of the `protected` ones, or to standard output."""
     if path is not None:

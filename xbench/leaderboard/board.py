@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from xbench.leaderboard.costs import ExplainerCost, costs_of
 from xbench.leaderboard.names import (
+    APART,
     BOARD,
     CEILING,
     board_title,
@@ -17,9 +20,18 @@ from xbench.leaderboard.names import (
     in_reading_order,
     original_models,
 )
+from xbench.leaderboard.run_records import RunWarnings, warnings_about
+from xbench.leaderboard.statistics.bootstrap import Estimate, exact_interval
 from xbench.leaderboard.statistics.groups import group_rows
 from xbench.leaderboard.statistics.panel import COLUMNS, Panel
 from xbench.leaderboard.statistics.ranking import Standings, rank
+from xbench.store.migrations import OLD_FORMS
+
+# A bootstrap cannot draw an outcome that it has not seen, and seldom draws a rare one. So scores of
+# 0 or 1 get an exact interval if either value occurs less often than this.
+_RARE = 10
+# On fewer examples the interval stays as programs have always read it, and the table adds a note.
+_EXACT_FROM = 7
 
 
 @dataclass(frozen=True)
@@ -34,11 +46,13 @@ class MeanScore:
     reasons: dict[str, int]
     n_seeds: int
     seed_sd: float | None
+    n_seed_sd: int  # The examples behind that spread, which all the seeds have a value for.
+    partial_seeds: dict[int, int]  # The seeds that were left out, and their numbers of examples.
     same_examples: bool  # Whether the mean is over exactly the examples that all explainers share.
     selected_on: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MetricColumn:
     """One metric's scores."""
 
@@ -46,8 +60,16 @@ class MetricColumn:
     cells: dict[str, MeanScore]
     ranking: Standings | None
     n: int  # Examples that have a value for every explainer.
-    role: str | None  # "model" or "control" if the scores do not depend on the explainer.
+    role: str | None
     metric_key: str | None
+    fault: str | None  # What is wrong with this form of the metric, if it is an old one.
+    rows: pd.DataFrame  # Those that count.
+    panel: Panel
+
+    @property
+    def is_apart(self) -> bool:
+        """Whether the scores are the same under every explainer, as the model's accuracy is."""
+        return self.role in APART
 
     @property
     def tuned(self) -> set[str]:
@@ -58,15 +80,6 @@ class MetricColumn:
     def tuned_on_test(self) -> set[str]:
         """The explainers that were tuned on the very examples that they are scored on."""
         return {name for name, cell in self.cells.items() if cell.selected_on == "test"}
-
-
-@dataclass(frozen=True)
-class ExplainerCost:
-    """Means per example, apart from the fit. None where the attributions came from elsewhere."""
-
-    seconds: float | None
-    forward_rows: float | None
-    fit_seconds: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +97,7 @@ class Board:
     roles: dict[str, str]  # Of the explainers that are a floor, a control or the ceiling.
     original_model: str  # Differs from `model` where an explainer changed the model.
     scores: pd.DataFrame
+    warnings: Sequence[str] = ()  # Those that the runs gave about this table.
     # Whether the task is a group, and each score the mean of its subsets' scores.
     is_macro: bool = False
     # The board of `original_model`, if that is another model and has one.
@@ -100,6 +114,25 @@ class Board:
     def is_changed(self) -> bool:
         return self.original_model != self.model
 
+    @cached_property
+    def n_truncated(self) -> int | None:
+        """How many stored examples the model saw only a part of. None where that is not stored."""
+        known = self.scores[["example_id", "truncated"]].dropna()
+        return known["example_id"][known["truncated"].eq(True)].nunique() if len(known) else None
+
+    @property
+    def n_repeats(self) -> int:
+        """How many stored examples repeat the text of another stored one."""
+        alike = self.scores[["example_id", "same_text"]].dropna()
+        return alike["example_id"].nunique() - alike["same_text"].nunique()
+
+    @property
+    def timed_alike(self) -> set[str]:
+        """The largest set of explainers whose times may be compared."""
+        costs = self.costs
+        sets = ({n for n in costs if costs[n].compares_with(own)} for own in costs.values())
+        return max(sets, key=len, default=set())
+
     def with_role(self, *roles: str) -> list[str]:
         return sorted(name for name, role in self.roles.items() if role in roles)
 
@@ -114,9 +147,12 @@ class Board:
         return list(dict.fromkeys([*self.with_role(CEILING), *ranked, *sorted(self.costs)]))
 
 
-def build_boards(scores: pd.DataFrame, metric_order: Sequence[str] = ()) -> list[Board]:
+def build_boards(
+    scores: pd.DataFrame, metric_order: Sequence[str] = (), warnings: Sequence[RunWarnings] = ()
+) -> list[Board]:
     """One board for each task, split, model and protocol. A group's follows its subsets'."""
     boards = [_board(names, rows, metric_order) for names, rows in scores.groupby(BOARD)]
+    boards = [replace(one, warnings=warnings_about(one.scores, warnings)) for one in boards]
     for names, rows in group_rows(scores).groupby(BOARD):
         boards.append(replace(_board(names, rows, metric_order), is_macro=True))
     named = {(board.task, board.split, board.protocol, board.model): board for board in boards}
@@ -138,13 +174,14 @@ def _board(names: tuple[str, ...], rows: pd.DataFrame, metric_order: Sequence[st
     task, split, model, protocol = names
     roles = rows.groupby("explainer")["explainer_role"].last().dropna().to_dict()
     is_slice, original = bool(rows["is_slice"].any()), original_models(rows)[model]
-    costs = _costs(rows)
+    costs = costs_of(rows)
     return Board(
         task, split, model, protocol, is_slice, columns, costs, coverage, roles, original, rows
     )
 
 
 def _column(rows: pd.DataFrame) -> MetricColumn:
+    rows, partial_seeds = _without_partial_seeds(rows)
     panel = Panel.of(rows)
     shared = panel.shared
     with_values = [name for name in panel.competitors if panel.seeds(name)[shared].any()]
@@ -160,24 +197,54 @@ def _column(rows: pd.DataFrame) -> MetricColumn:
     def cell(name: str) -> MeanScore:
         seeds, covered, score = panel.seeds(name), panel.covered(name), scores.get(name)
         used = shown & (seeds > 0)
-        by_seed = panel.by_seed(name, used) if score else np.empty(0)
+        by_seed, n_by_seed = panel.by_seed(name, used) if score else (np.empty(0), 0)
         return MeanScore(
             mean=score.value if score else None,
-            interval=score.interval if score else None,
+            interval=_interval(score, panel.per_example([name], used)[0]) if score else None,
             n=int(used.sum()),
             n_undefined=int((shown & covered & ~used).sum()),
             n_stored=int(covered.sum()),
             reasons=dict(sorted(reasons[name].items())),
             n_seeds=max(len(by_seed), int(seeds[used].max(initial=0))),
             seed_sd=float(by_seed.std(ddof=1)) if len(by_seed) > 1 else None,
+            n_seed_sd=n_by_seed,
+            partial_seeds=partial_seeds.get(name, {}),
             same_examples=np.array_equal(used, compared) and len(np.unique(seeds[used])) <= 1,
             selected_on=selected_on.get(name),
         )
 
     cells = {name: cell(name) for name in panel.explainers}
     role, key = first_value(rows["metric_role"]), first_value(rows["metric_key"])
-    ranking = None if role else rank(panel)
-    return MetricColumn(panel.higher_is_better, cells, ranking, int(compared.sum()), role, key)
+    ranking = None if role in APART else rank(panel)
+    n, fault = int(compared.sum()), OLD_FORMS.get((rows["metric"].iloc[0], key))
+    return MetricColumn(panel.higher_is_better, cells, ranking, n, role, key, fault, rows, panel)
+
+
+def _without_partial_seeds(rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, dict[int, int]]]:
+    """Leave out a seed that lacks some of the compared examples, if another seed has them all."""
+    if rows["seed"].nunique() < 2:
+        return rows, {}
+    panel = Panel.of(rows)
+    compared = rows["example_id"].isin(panel.examples[panel.shared])
+    counts = compared.groupby([rows["explainer"], rows["seed"]]).sum()
+    whole = counts == panel.shared.sum()
+    partial = counts[~whole & whole.groupby("explainer").transform("any")]
+    left_out: dict[str, dict[int, int]] = defaultdict(dict)
+    for (explainer, seed), count in partial.items():
+        left_out[explainer][int(seed)] = int(count)
+    return rows[
+        ~pd.MultiIndex.from_frame(rows[["explainer", "seed"]]).isin(partial.index)
+    ], left_out
+
+
+def _interval(score: Estimate, values: np.ndarray) -> tuple[float, float] | None:
+    """The bootstrap's, widened where it would be too sure, as of 20 correct answers in 20."""
+    bounds, hits, misses = score.interval, (values == 1).sum(), (values == 0).sum()
+    is_share = hits + misses == len(values) and 0 <= score.value <= 1
+    if not bounds or not is_share or min(hits, misses) >= _RARE or len(values) < _EXACT_FROM:
+        return bounds
+    low, high = exact_interval(score.value, len(score.totals))
+    return min(low, bounds[0]), max(high, bounds[1])
 
 
 def _reasons(rows: pd.DataFrame, examples: set[str]) -> dict[str, Counter[str]]:
@@ -188,14 +255,3 @@ def _reasons(rows: pd.DataFrame, examples: set[str]) -> dict[str, Counter[str]]:
         if example in examples:
             reasons[explainer][reason] += 1
     return reasons
-
-
-def _costs(rows: pd.DataFrame) -> dict[str, ExplainerCost]:
-    # Every metric's row repeats the cost of its example, which must count once.
-    columns = ["seconds", "forward_rows", "fit_seconds"]
-    per_example = rows.groupby(["explainer", "seed", "example_id"], dropna=False)[columns].max()
-    means = per_example.groupby("explainer").mean()
-    return {
-        name: ExplainerCost(*(None if np.isnan(value) else float(value) for value in values))
-        for name, *values in means.itertuples()
-    }

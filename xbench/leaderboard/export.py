@@ -29,6 +29,7 @@ from xbench.store.schema import SCHEMAS, metric_id, sample_id
 from xbench.store.shards import read_table, write_shard
 
 WITHHELD = "the reason was not exported"
+WITHHELD_WARNINGS = "There were warnings, which only an export with --public-data keeps."
 
 # Lets a later export replace this one, and nothing else.
 _MARKER = "EXPORT.txt"
@@ -66,10 +67,12 @@ def export(
     series.update(sample_id(*one) for one in samples.to_numpy())
     versions = scores[["series", "metric_key"]].fillna({"metric_key": scores["metric"]})
     series.update(metric_id(*one) for one in versions.drop_duplicates().to_numpy())
+    tables = set(scores["examples_key"].unique())
     runs = {
         # The settings hold class names and whatever was typed on the command line.
         run["run"]: run
         | {"settings": _public(run["settings"]) if public_data else None, "series": sorted(used)}
+        | {"warnings": _exported_warnings(run["warnings"], tables, public_data)}
         for run in read_table(folders, "runs").to_pylist()
         if (used := series.intersection(run["series"] or ())) or run["run"] in writers
     }
@@ -133,6 +136,18 @@ def _public(settings: str | None) -> str | None:
     """A run's settings without the folders of the machine that it ran on."""
     kept = {name: value for name, value in json.loads(settings or "{}").items() if name != "files"}
     return settings and json.dumps(_shortened(kept))
+
+
+def _exported_warnings(warnings: str | None, tables: set[str], public_data: bool) -> str | None:
+    """Those about the exported tables. A warning may name the user's files, classes or rows."""
+
+    def exported(messages: list[str]) -> list[str]:
+        if messages and not public_data:
+            return [WITHHELD_WARNINGS]
+        return [" ".join(map(short_name, message.split(" "))) for message in messages]
+
+    own = (one for one in json.loads(warnings or "[]") if one["examples_key"] in tables)
+    return warnings and json.dumps([one | {"messages": exported(one["messages"])} for one in own])
 
 
 def _shortened(value: Any) -> Any:

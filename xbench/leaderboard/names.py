@@ -12,6 +12,12 @@ from xbench.store.schema import FAILURES
 
 # The values of the stored `explainer_role`. A competitor has none.
 FLOOR, CONTROL, CEILING = "floor", "control", "ceiling"
+# The values of the stored `metric_role`. These two do not depend on the explainer, so tables show
+# them apart, and nothing ranks by them.
+MODEL = "model"
+APART = (MODEL, CONTROL)
+# A score against a known answer, which is ranked, and the randomisation check, which is not.
+TRUTH, CHECK = "truth", "check"
 
 # A reason that starts with one of FAULTS means that something broke.
 NOT_FINITE = "the stored value is not finite"
@@ -27,6 +33,7 @@ _HARMLESS_ID = re.compile(f"[0-9]{{1,7}}|{HASHED_ID}")
 # Only the order in which metrics are shown. Any other metric comes between these, by name.
 _FIRST_METRICS = (
     *("comprehensiveness", "sufficiency", "aopc_comprehensiveness", "aopc_sufficiency", "log_odds"),
+    *("shortcut_precision", "shortcut_rank", "shortcut_precision_abs", "shortcut_rank_abs"),
 )
 _LAST_METRICS = (
     *("accuracy", "macro_f1", "exact_match", "f1", "probability_gap", "perplexity", "loss"),
@@ -74,4 +81,5 @@ def opaque_ids(ids: pd.Series) -> pd.Series:
 
 
 def with_opaque_ids(scores: pd.DataFrame) -> pd.DataFrame:
-    return scores.assign(**{name: opaque_ids(scores[name]) for name in ("example_id", "group")})
+    columns = "example_id", "group", "same_text"
+    return scores.assign(**{name: opaque_ids(scores[name]) for name in columns})

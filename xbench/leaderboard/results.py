@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,19 +15,18 @@ from xbench.errors import unknown
 from xbench.files import user_path
 from xbench.leaderboard.board import Board, build_boards
 from xbench.leaderboard.current import asked_for, attributions_behind, current, read_scores, select
-from xbench.leaderboard.missing import MissingCell, find_missing, respelt, select_planned
+from xbench.leaderboard.missing import find_missing, respelt, select_planned
 from xbench.leaderboard.names import BOARD
 from xbench.leaderboard.render.formats import ROW_FORMATS, TABLE_FORMATS
+from xbench.leaderboard.render.rows import missing_rows, scored_rows
 from xbench.leaderboard.render.summary import all_tables
+from xbench.leaderboard.render.verdicts import audit_rows, recommendation_row
+from xbench.leaderboard.run_records import read_warnings, with_hardware
+from xbench.leaderboard.spellings import Spellings
+from xbench.leaderboard.verdicts.review import Review
 from xbench.store.plans import Planned, read_plans
 
 _ENTRANT = [*BOARD, "explainer"]
-_KEYS = [
-    *("task", "model", "explainer", "protocol", "metric", "mean", "ci_low", "ci_high", "n"),
-    *("n_undefined", "n_stored", "same_examples", "split", "is_slice", "higher_is_better"),
-    *("rank_best", "rank_worst", "n_ranked", "selected_on", "n_seeds", "seed_sd"),
-    *("seconds", "forward_rows", "fit_seconds", "left_out", "explainer_role", "metric_role"),
-]
 
 
 class Results:
@@ -51,11 +51,13 @@ class Results:
         series_order: Sequence[str] = (),
         metric_order: Sequence[str] = (),
         planned: Sequence[Planned] = (),
+        spellings: Spellings | None = None,
     ) -> None:
         self.scores, self.notes = scores, notes
         self._folders = [folder.absolute() for folder in folders]
         self._series_order, self._metric_order = series_order, metric_order
-        self._planned = planned
+        self._planned, self._spellings = planned, spellings
+        self._warnings = read_warnings(folders)
 
     @cached_property
     def attributions(self) -> pd.DataFrame:
@@ -77,24 +79,72 @@ class Results:
         Example:
             >>> {row["explainer"]: row["mean"] for row in results.rows() if row["metric"] == "mrr"}
         """
-        rows = [row for board in self.boards for row in _rows(board)]
+        rows = list(scored_rows(self.review))
         entrants = self.scores.drop_duplicates("series").set_index("series")[_ENTRANT]
         asked = [tuple(entrants.loc[one]) for one in self._series_order if one in entrants.index]
         place = {entrant: index for index, entrant in reversed([*enumerate(asked)])}
         # A group's macro average has no series of its own, and comes last.
         rows.sort(key=lambda row: place.get(tuple(row[name] for name in _ENTRANT), len(asked)))
-        return [
-            *rows,
-            *(
-                _missing_row(cell, name)
-                for cell in self._missing
-                for name in cell.metrics or [None]
-            ),
-        ]
+        return [*rows, *missing_rows(self.review)]
 
     def table(self) -> pd.DataFrame:
         """The same figures as `rows()`, as a DataFrame with one column per key."""
         return pd.DataFrame(self.rows())
+
+    def against(self, explainer: str) -> Results:
+        """The same results, with every row's paired difference from one explainer.
+
+        Args:
+            explainer: The one to subtract, as the tables name it.
+
+        Returns:
+            Results whose rows also have `difference`, `difference_low`, `difference_high`,
+            `p_value` and `n_paired`, and whose every format shows them.
+
+        Example:
+            >>> results.against("random").table()[["explainer", "metric", "difference", "p_value"]]
+        """
+        name, known = self.spelt("explainer", explainer), set(self.scores["explainer"].unique())
+        if name not in known:
+            raise unknown("explainer", explainer, known)
+        compared = copy(self)
+        compared.review = replace(self.review, against=name)
+        return compared
+
+    def recommend(
+        self, metric: str | None = None, margin: float | None = None
+    ) -> list[dict[str, Any]]:
+        """Which explainer each table supports, as `xbench recommend --json` prints it.
+
+        Args:
+            metric: The full name of the metric to judge by. By default, each table's first.
+            margin: How far behind is still as good, in the metric's units. By default, a tenth of
+                the way from the floor to the best.
+
+        Returns:
+            One dict per table, with `best`, `cheapest`, the `reason` in words, and each of the
+            `candidates` with its gap. `best` is None where nothing can be recommended.
+
+        Example:
+            >>> print(results.recommend("sufficiency")[0]["reason"])
+        """
+        found = self.review.recommendations(self.spelt("metric", metric), margin)
+        return [*map(recommendation_row, found)]
+
+    def audit(self, truth: str | None = None) -> list[dict[str, Any]]:
+        """How far each metric can be believed, as `xbench audit --json` prints it.
+
+        Args:
+            truth: The score against a known answer that the other metrics are held to. By default,
+                each table's first, such as `shortcut_precision`.
+
+        Returns:
+            One dict per table and metric, with its `diagnosticity`, `truth_agreement` and `flags`.
+
+        Example:
+            >>> {row["metric"]: row["flags"] for row in results.audit()}
+        """
+        return audit_rows(replace(self.review, truth=self.spelt("metric", truth)))
 
     def render(self, format: str = "table") -> str:
         """The leaderboard as text.
@@ -110,13 +160,13 @@ class Results:
             >>> Path("report.html").write_text(results.render("html"), encoding="utf-8")
         """
         if format in TABLE_FORMATS:
-            return TABLE_FORMATS[format](all_tables(self.boards, self._missing))
+            return TABLE_FORMATS[format](all_tables(self.review))
         if format in ROW_FORMATS:
             return ROW_FORMATS[format](self.rows())
         if format == "html":
             from xbench.leaderboard.render.report import report  # matplotlib is slow to import.
 
-            return report(self.boards, self._missing, self._folders, self.notes)
+            return report(self.review, self._folders, self.notes)
         raise unknown("format", format, [*TABLE_FORMATS, *ROW_FORMATS, "html"])
 
     def __repr__(self) -> str:
@@ -125,16 +175,21 @@ class Results:
     def _repr_html_(self) -> str:
         from xbench.leaderboard.render.html import notebook_tables
 
-        return notebook_tables(all_tables(self.boards, self._missing))
+        return notebook_tables(all_tables(self.review))
 
     @cached_property
     def boards(self) -> list[Board]:
         """What the tables are made from. For xbench's own use: `Board` may change."""
-        return build_boards(self.scores, self._metric_order)
+        return build_boards(self.scores, self._metric_order, self._warnings)
 
     @cached_property
-    def _missing(self) -> list[MissingCell]:
-        return find_missing(self.boards, self._planned)
+    def review(self) -> Review:
+        """What is concluded from the boards. For xbench's own use: `Review` may change."""
+        return Review(self.boards, find_missing(self.boards, self._planned))
+
+    def spelt(self, column: str, name: str | None) -> str | None:
+        """A path as the tables show it, such as `my.py:f` for `./my.py:f`. For xbench's own use."""
+        return self._spellings.shown(column, name) if name and self._spellings else name
 
 
 def load_results(
@@ -169,42 +224,9 @@ def load_results(
     if metrics:
         scores = scores[scores["metric"].isin(metric_order)]
     wanted = spellings.filters(names or {})
-    scores = select(scores, wanted).reset_index(drop=True)
+    scores = with_hardware(select(scores, wanted).reset_index(drop=True), folders)
     plans = {} if only else read_plans(folders)
     planned = [respelt(one, spellings) for plan in plans.values() for one in plan]
     metric_order = metric_order or wanted.get("metric", [])
-    return Results(
-        scores, notes, folders, list(only or ()), metric_order, select_planned(planned, wanted)
-    )
-
-
-def _missing_row(cell: MissingCell, metric: str | None) -> dict[str, Any]:
-    names = {name: getattr(cell, name) for name in _ENTRANT}
-    counts = dict.fromkeys(["n", "n_undefined", "n_stored", "n_seeds"], 0)
-    return dict.fromkeys(_KEYS) | names | counts | {"metric": metric, "left_out": cell.reason}
-
-
-def _rows(board: Board) -> Iterator[dict[str, Any]]:
-    ranks = {metric: ranking.ranks() for metric, ranking in board.rankings.items()}
-    for explainer in board.explainers:
-        for metric, column in board.columns.items():
-            if (cell := column.cells.get(explainer)) is None:
-                continue
-            low, high = cell.interval or (None, None)
-            rank = ranks.get(metric, {}).get(explainer)
-            figures = {name: getattr(cell, name) for name in _KEYS if hasattr(cell, name)}
-            yield dict.fromkeys(_KEYS) | {
-                **{name: getattr(board, name) for name in (*BOARD, "is_slice")},
-                **figures,
-                **asdict(board.costs[explainer]),
-                "explainer": explainer,
-                "metric": metric,
-                "ci_low": low,
-                "ci_high": high,
-                "higher_is_better": column.higher_is_better,
-                "rank_best": rank.best if rank else None,
-                "rank_worst": rank.worst if rank else None,
-                "n_ranked": column.n if rank else None,
-                "explainer_role": board.roles.get(explainer),
-                "metric_role": column.role,
-            }
+    planned = select_planned(planned, wanted)
+    return Results(scores, notes, folders, list(only or ()), metric_order, planned, spellings)

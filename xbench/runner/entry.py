@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,11 @@ from xbench.identity.hashing import content_key
 from xbench.metrics.case import Case
 from xbench.models import Encoded
 from xbench.models.batch import by_length
+from xbench.models.machine import hardware
 from xbench.runner.fits import Fits
 from xbench.runner.job import Job
-from xbench.runner.stored_scores import StoredScores
-from xbench.store.schema import FAILED
+from xbench.runner.stored_scores import StoredScores, input_of
+from xbench.store.schema import FAILED, hardware_name
 from xbench.store.series import Record, Series, Store
 from xbench.tasks import Example
 
@@ -118,12 +120,9 @@ class Entry:
         self.tally.successes += len(rows)
         missing = [item for item in inputs if item.example.id not in rows]
         missing = [replace(item, seed=example_seed(self.seed, item)) for item in missing]
-        model = self._experiment.model
-        batched = model.takes_padding and not self.explainer.preset.one_at_a_time
         new = []
         try:
-            for indices in by_length([*map(len, missing)], model.token_budget if batched else 0):
-                group = [missing[index] for index in indices]
+            for group in self._batches(missing):
                 for item, result in zip(group, self._explain(group), strict=True):
                     if isinstance(result, Explained):
                         new.append(row := self._row(item, result))
@@ -154,6 +153,27 @@ class Entry:
         if tally.constant:
             note(f"{name} gave every token the same score in {tally.constant:,} inputs.")
 
+    def _batches(self, inputs: Sequence[Encoded]) -> Iterator[list[Encoded]]:
+        """Repeats of a text come last, and in batches of their own.
+
+        The engine runs a text only once, and a batch's cost is shared out evenly. Beside its
+        repeats, a text would therefore seem to cost a fraction of what it does.
+        """
+        model = self._experiment.model
+        batched = model.takes_padding and not self.explainer.preset.one_at_a_time
+        firsts: dict[Hashable, Encoded] = {}
+        repeats = [i for i in inputs if firsts.setdefault(input_of(i.example), i) is not i]
+        for part in filter(None, [list(firsts.values()), repeats]):
+            for indices in by_length([*map(len, part)], model.token_budget if batched else 0):
+                yield [part[index] for index in indices]
+
+    @cached_property
+    def _hardware(self) -> str:
+        machine, device = hardware(), self._experiment.model.device.type
+        others = {"cpu": None, "cuda": machine["gpu"]}
+        gpu = others.get(device, f"{device} of {machine['processor']}")
+        return hardware_name(machine | {"gpu": gpu})
+
     def _explain(self, inputs: list[Encoded]) -> Sequence[Explained | Failure]:
         """An error costs only the example that caused it."""
         method = self.prepare()
@@ -175,8 +195,9 @@ class Entry:
 
     def _row(self, item: Encoded, result: Explained) -> Record:
         measured, own = self.explainer.measured, result.scores[item.eligible]
-        is_constant = len(own) > 1 and own.min() == own.max()
-        self.tally.constant += is_constant and not Case(item, result.scores, 0).flaw
+        can_vary = len(own) > 1 and not Case(item, result.scores, 0).flaw
+        is_constant = bool(own.min() == own.max()) if can_vary else None
+        self.tally.constant += bool(is_constant)
         return {
             "example_id": item.example.id,
             "explained_in": self._store.run,
@@ -188,6 +209,9 @@ class Entry:
             "seconds": result.seconds if measured else None,
             "forward_rows": result.forward_rows if measured else None,
             "fit_seconds": self.fitted[1] if self.fitted else None,
+            "hardware": self._hardware if measured else None,
+            "constant": is_constant,
+            "truncated": bool(item.truncated),
             "completeness_error": result.completeness_error,
         }
 

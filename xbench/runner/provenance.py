@@ -6,10 +6,12 @@ import json
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from xbench.console import note
 from xbench.errors import RunError
 from xbench.models import Model
 from xbench.models.machine import hardware, packages, peak_memory
@@ -18,6 +20,14 @@ from xbench.store.series import Record, Store
 from xbench.training.record import record_of
 
 _OF_TRAINING = ("kind", "settings", "seed", "model", "start_key", "task", "data_key", "max_length")
+# The warnings of the run that is being recorded, by the job that they are about.
+_WARNINGS: ContextVar[dict[Job, list[str]]] = ContextVar("warnings")
+
+
+def warn(job: Job, message: str) -> None:
+    """Show a warning about the job's table now, and store it for the leaderboard to repeat."""
+    note(message)
+    _WARNINGS.get({}).setdefault(job, []).append(message)
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,7 @@ class RunRecord:
     started: float = field(default_factory=time.perf_counter)
     # One for each kind of hardware that workers had.
     _workers: dict[str, Usage] = field(default_factory=dict)
+    _warnings: dict[Job, list[str]] = field(default_factory=dict)
 
     def add(self, usage: Usage) -> None:
         kind = json.dumps(usage.hardware)
@@ -53,12 +64,15 @@ class RunRecord:
     def keeping(self, jobs: Sequence[Job], store: Store) -> Iterator[None]:
         """Write the record before the work, in case of a kill, and again however the work ends."""
         store.record_run(self._row(jobs, finished=False))
+        token = _WARNINGS.set(self._warnings)
         try:
             yield
         except BaseException:
             with suppress(RunError):  # A full disk must not hide the first error.
                 store.record_run(self._row(jobs, finished=False))
             raise
+        finally:
+            _WARNINGS.reset(token)
         store.record_run(self._row(jobs, finished=True))
 
     def _row(self, jobs: Sequence[Job], finished: bool) -> Record:
@@ -78,6 +92,16 @@ class RunRecord:
             "seconds": time.perf_counter() - self.started,
             "forward_rows": sum(usage.forward_rows for usage in (own, *workers)),
             "peak_memory_bytes": _highest([own, *workers]),
+            "warnings": json.dumps([*map(self._warnings_of, jobs)]),
+        }
+
+    def _warnings_of(self, job: Job) -> dict[str, Any]:
+        experiment = job.experiment
+        return {
+            "examples_key": experiment.examples_key,
+            "protocol_key": experiment.protocol_key,
+            "n": len(experiment.sample),
+            "messages": [*experiment.notes, *self._warnings.get(job, ())],
         }
 
 

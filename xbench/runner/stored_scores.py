@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 
 from xbench.explainers.resolve import ExplainerSpec
 from xbench.identity import keys
@@ -19,7 +20,11 @@ Missing = dict[str, list[Metric]]
 
 # Examples whose stored rows are in memory together.
 _READ_AT_ONCE = 512
-_COSTS = ("seconds", "forward_rows", "fit_seconds")
+# What a score repeats of its attribution, since an export keeps only the scores.
+_OF_ATTRIBUTION = (
+    *("seconds", "forward_rows", "fit_seconds", "hardware"),
+    *("explained_in", "constant", "truncated"),
+)
 
 
 class StoredScores:
@@ -45,6 +50,7 @@ class StoredScores:
             )
             for metric in job.metrics
         }
+        self._same_text = _first_occurrences(experiment.task.examples)
         self._columns = {
             "explainer_key": explainer_key,
             "explainer_role": explainer.preset.role if explainer else CEILING,
@@ -91,7 +97,7 @@ class StoredScores:
         x_axis, y_axis = metric.axes or (None, None)
         return {
             **self._columns,
-            **{name: (attribution or {}).get(name) for name in (*_COSTS, "explained_in")},
+            **{name: (attribution or {}).get(name) for name in _OF_ATTRIBUTION},
             "example_id": example.id,
             "metric": metric.name,
             "metric_key": self.metric_keys[metric.name],
@@ -101,6 +107,7 @@ class StoredScores:
             "value": score.value,
             "reason": score.reason,
             "group": score.group or example.group,
+            "same_text": self._same_text.get(example.id),
             "reducer": score.reducer,
             "parts": score.parts,
             "sample": sample,
@@ -109,6 +116,19 @@ class StoredScores:
             "x_axis": x_axis,
             "y_axis": y_axis,
         }
+
+
+def input_of(example: Example) -> Hashable:
+    """Equal for two examples that ask the model the same thing."""
+    return example.text, example.text_pair, example.target, example.foil
+
+
+def _first_occurrences(examples: Sequence[Example]) -> dict[str, str]:
+    """For the id of each example whose text is there more than once, the id of the first one."""
+    alike = defaultdict(list)
+    for example in examples:
+        alike[input_of(example)].append(example.id)
+    return {one: ids[0] for ids in alike.values() if len(ids) > 1 for one in ids}
 
 
 def _shared_columns(experiment: Experiment) -> Record:

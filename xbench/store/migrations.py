@@ -58,9 +58,20 @@ def _axes(metric: str) -> tuple[str | None, str | None]:
     return None, None
 
 
+# By name and `metric_key`: the forms of a metric that were found not to measure what it is for.
+OLD_FORMS: dict[tuple[str, str | None], str] = dict.fromkeys(
+    [("consistency", None), ("consistency_uniform", None)], "mostly measures the length of the text"
+)
+
+_OF_EXPLANATIONS = dict.fromkeys(["hardware", "constant", "truncated"], AddedColumn(2, "explainer"))
 # By table and column.
 ADDED = {
+    "attributions": _OF_EXPLANATIONS,
+    "pair_attributions": _OF_EXPLANATIONS,
+    "runs": {"warnings": AddedColumn(2, "run")},
     "scores": {
+        **_OF_EXPLANATIONS,
+        "same_text": AddedColumn(2, "explainer"),
         "metric_key": AddedColumn(2, "metric"),
         "metric_role": AddedColumn(2, "metric", _METRIC_ROLES.get),
         "explainer_role": AddedColumn(2, "explainer", _explainer_role),
@@ -68,5 +79,5 @@ ADDED = {
         "model_change": AddedColumn(2, "model", _model_change),
         "x_axis": AddedColumn(2, "metric", lambda metric: _axes(metric)[0]),
         "y_axis": AddedColumn(2, "metric", lambda metric: _axes(metric)[1]),
-    }
+    },
 }

@@ -5,6 +5,9 @@ A new column needs a new VERSION, with an entry in `migrations.ADDED` and a test
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 import pyarrow as pa
 
 VERSION = 2
@@ -35,6 +38,9 @@ _EXPLAINED = _EVERY_ROW | {
     "explainer": _TEXT,
     "seed": _INT,
     "explained_in": _TEXT,  # The run that computed the attribution, which --force can replace.
+    "hardware": _TEXT,  # What `seconds` was measured on, as `hardware_name` writes it.
+    "constant": _FLAG,  # Every token got the same score. Null where only one token can get one.
+    "truncated": _FLAG,  # The model saw only a part of the text.
 }
 _ATTRIBUTIONS = _EXPLAINED | {
     "examples_key": _TEXT,
@@ -93,7 +99,8 @@ _COLUMNS = {
         # The metric's version, or a user's code. Null for the first version of a bundled metric.
         "metric_key": _TEXT,
         # "model" for a score of the model, "control" for one that explainers are compared with.
-        # Both are stored under every explainer. Null for a score of the explanation.
+        # Both are stored under every explainer. "truth" for a score against a known answer, and
+        # "check" for the randomisation check. Null for any other score of the explanation.
         "metric_role": _TEXT,
         "explainer_role": _TEXT,  # "floor", "control" or "ceiling". Null for a competitor.
         "explainer_version": _INT,  # Of its preset, and 1 for any other explainer.
@@ -101,6 +108,8 @@ _COLUMNS = {
         "model_change": _TEXT,
         "x_axis": _TEXT,  # What `curve_x` and `curve_y` measure, in words.
         "y_axis": _TEXT,
+        # Where the task has this text more than once: the id of its first occurrence.
+        "same_text": _TEXT,
     },
     # Each example's place in SeqPG's two-segment inputs, or the reason why it has none.
     "pairs": _EVERY_ROW
@@ -118,6 +127,8 @@ _COLUMNS = {
         "seconds": _REAL,
         "forward_rows": _INT,
         "peak_memory_bytes": _INT,
+        # JSON: for each table, its `examples_key`, `protocol_key`, `n` examples and `messages`.
+        "warnings": _TEXT,
     },
 }
 
@@ -130,6 +141,13 @@ def sample_id(series: str, metric: str, sample: str) -> str:
 def metric_id(series: str, metric_key: str) -> str:
     """How `runs.series` names the version of a metric that a run asked for."""
     return f"{series} {metric_key}"
+
+
+def hardware_name(hardware: Mapping[str, Any]) -> str:
+    """One name for what `runs.hardware` describes. Times compare only under the same name."""
+    threads = hardware.get("threads")
+    on_threads = f" on {threads} thread{'s' * (threads != 1)}" if threads else ""
+    return hardware.get("gpu") or f"{hardware.get('processor') or 'a processor'}{on_threads}"
 
 
 SCHEMAS = {

@@ -10,7 +10,7 @@ import pandas as pd
 
 from xbench.leaderboard.check.rules import CheckRules
 from xbench.leaderboard.check.verdict import CheckStatus, ScoreChange
-from xbench.leaderboard.names import CEILING, FAULTS, FLOOR, opaque_ids
+from xbench.leaderboard.names import APART, CEILING, FAULTS, FLOOR, opaque_ids
 from xbench.leaderboard.statistics.bootstrap import NEGLIGIBLE, estimate, p_greater
 from xbench.leaderboard.statistics.panel import Panel
 
@@ -70,7 +70,7 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, rules: CheckRules) -> list[Jud
     if not (all_moved or rules.paired):
         return outcomes + _by_example(defined, tolerance, rules.outliers)
     # The floor and the ceiling move with the model, but are nobody's explanation.
-    if after["explainer_role"] in (FLOOR, CEILING) and pd.isna(after["metric_role"]):
+    if after["explainer_role"] in (FLOOR, CEILING) and after["metric_role"] not in APART:
         return outcomes
     return [*outcomes, _by_paired_test(defined, tolerance, sign)]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from xbench.leaderboard.check.matching import floor_names, matched, read_side, u
 from xbench.leaderboard.check.rules import CheckRules
 from xbench.leaderboard.check.verdict import CheckStatus, Finding, Verdict
 from xbench.leaderboard.current import is_named, select
-from xbench.leaderboard.names import BOARD, CEILING, FAULTS, FLOOR, board_title
+from xbench.leaderboard.names import APART, BOARD, CEILING, FAULTS, FLOOR, board_title
 from xbench.leaderboard.spellings import Spellings, short_name
 from xbench.leaderboard.statistics.bootstrap import NEGLIGIBLE, holm
 from xbench.leaderboard.statistics.panel import Panel
@@ -59,7 +60,9 @@ def check(
         findings, near_misses = _against_baseline(old, new, rules)
         notes += [f"In the baseline, {note}" for note in old_notes]
         notes += [*_notes(old, new, rules), *near_misses]
-    return Verdict([*findings, *_against_floors(new, rules.floors, spellings)], notes)
+        findings = _with_roles(findings, old)
+    floors = list(_against_floors(new, rules.floors, spellings))
+    return Verdict([*findings, *_with_roles(floors, new)], notes)
 
 
 def verify(claimed: Path, recomputed: Path, rules: CheckRules) -> Verdict:
@@ -83,7 +86,12 @@ def verify(claimed: Path, recomputed: Path, rules: CheckRules) -> Verdict:
             findings.append(Finding(*cell, *compare_claim(rows, sample, rules)))
     if not findings:
         raise UsageError("Nothing can be verified from this sample. Recompute without --limit.")
-    return Verdict(findings, notes)
+    return Verdict(_with_roles(findings, theirs), notes)
+
+
+def _with_roles(findings: list[Finding], scores: pd.DataFrame) -> list[Finding]:
+    roles = dict(scores[["metric", "metric_role"]].dropna().drop_duplicates().to_numpy())
+    return [replace(one, metric_role=roles.get(one.metric)) for one in findings]
 
 
 def _refuse_the_same(folder: Path, other: Path) -> None:
@@ -161,7 +169,7 @@ def _against_floors(
             rows = rows[rows["explainer"] == explainer]
         else:
             is_bound = rows["explainer_role"].isin([FLOOR, CEILING])
-            rows = rows[rows["metric_role"].notna() | ~is_bound]
+            rows = rows[rows["metric_role"].isin(APART) | ~is_bound]
         if rows.empty:
             message = "it has a floor, but no scores. Check its spelling."
             yield Finding("", "", "", "", explainer, metric, "missing", message)

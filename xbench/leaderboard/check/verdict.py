@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 from xml.etree import ElementTree
 
-from xbench.leaderboard.names import board_title
+from xbench.leaderboard.names import APART, MODEL, board_title
 from xbench.leaderboard.render.formats import as_json, markdown_text
 from xbench.leaderboard.render.terminal import one_line
 
@@ -39,6 +39,7 @@ class Finding:
     status: CheckStatus
     message: str
     moved_most: list[ScoreChange] = field(default_factory=list)
+    metric_role: str | None = None
 
     @property
     def board(self) -> str:
@@ -46,6 +47,9 @@ class Finding:
 
     @property
     def name(self) -> str:
+        if self.explainer and self.metric_role in APART:  # The explainer is not to blame.
+            whose = " of the model" * (self.metric_role == MODEL)
+            return f"{self.metric}{whose} (stored with {self.explainer})"
         return f"{self.metric} of {self.explainer}" if self.explainer else self.metric
 
     def __str__(self) -> str:
@@ -106,9 +110,15 @@ class Verdict:
         return as_json([asdict(finding) for finding in self.findings])
 
     def _failures_by_board(self) -> dict[str, list[Finding]]:
+        """A score of the model fails under every explainer alike, and is listed once."""
+        alike: dict[tuple[str, ...], list[Finding]] = {}
+        for one in self.failures:
+            whose = "" if one.metric_role in APART else one.explainer
+            alike.setdefault((one.board, whose, one.metric, one.message), []).append(one)
         boards: dict[str, list[Finding]] = {}
-        for finding in self.failures:
-            boards.setdefault(finding.board, []).append(finding)
+        for (board, *_), own in alike.items():
+            explainers = ", ".join(dict.fromkeys(one.explainer for one in own))
+            boards.setdefault(board, []).append(replace(own[0], explainer=explainers))
         return boards
 
 

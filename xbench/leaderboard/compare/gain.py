@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from xbench.errors import UsageError, unknown
-from xbench.leaderboard.names import CEILING, data_title, first_value, in_reading_order
+from xbench.leaderboard.names import APART, CEILING, data_title, first_value, in_reading_order
 from xbench.leaderboard.render.tables import ABSENT, Heading, Table, TableEntry
 from xbench.leaderboard.spellings import common_spellings
 from xbench.leaderboard.statistics.panel import Panel
@@ -40,7 +40,7 @@ def relative_gains(scores: pd.DataFrame, baseline: pd.DataFrame, over: str) -> l
     if over not in (names := set(baseline["explainer"])):
         raise unknown("explainer", over, names)
     bases = dict(list(baseline[baseline["explainer"] == over].groupby(_SETTING)))
-    ranked = scores["higher_is_better"].notna() & scores["metric_role"].isna()
+    ranked = scores["higher_is_better"].notna() & ~scores["metric_role"].isin(APART)
     found: dict[tuple[str, str, str], dict[str, float | str]] = defaultdict(dict)
     scores = scores[ranked & (scores["explainer_role"] != CEILING)]
     versions: dict[tuple[str, str, str], str | None] = {}

@@ -14,7 +14,7 @@ import pandas as pd
 
 from xbench.errors import UsageError
 from xbench.leaderboard.compare.agreement import stored_agreements
-from xbench.leaderboard.names import CEILING, data_title, first_value, in_reading_order
+from xbench.leaderboard.names import APART, CEILING, data_title, first_value, in_reading_order
 from xbench.leaderboard.render.tables import (
     ABSENT,
     ARROWS,
@@ -66,7 +66,7 @@ def pooled_scores(scores: pd.DataFrame) -> Iterator[PooledScore]:
     scores = scores[scores["explainer_role"] != CEILING]
     for metric in in_reading_order(scores["metric"].unique()):
         rows = scores[scores["metric"] == metric]
-        if rows["metric_role"].notna().any():  # Every explainer's rows repeat the model's score.
+        if rows["metric_role"].isin(APART).any():  # Every explainer's rows repeat this score.
             rows = rows.drop_duplicates([*_SETTING, "model", "example_id"])
             rows = rows.assign(explainer="", seed=0, selected_on=None)
         for (task, split, protocol), own in rows.groupby(_SETTING):
@@ -112,12 +112,14 @@ def _mean_curve(curves: pd.Series) -> list[float]:
     return np.mean(curves.tolist(), axis=0).tolist()
 
 
-def pooled_agreements(scores: pd.DataFrame, folders: Sequence[Path]) -> Iterator[PooledScore]:
+def pooled_agreements(
+    scores: pd.DataFrame, folders: Sequence[Path], rule: AgreementRule
+) -> Iterator[PooledScore]:
     """One explainer on every two models. Within a condition, this is what the seed alone does."""
     condition_of = scores.groupby(["task", "split", "model"])["condition"].first()
     taus: dict[tuple[str, ...], dict[Any, list[float]]] = defaultdict(lambda: defaultdict(list))
     counts = defaultdict(list)
-    for one in stored_agreements(scores, folders, AgreementRule("models")):
+    for one in stored_agreements(scores, folders, rule):
         task, split, explainer = (one.common[name] for name in ("task", "split", "explainer"))
         conditions = sorted(condition_of[task, split, model] for model in (one.first, one.second))
         cell = task, split, explainer, *conditions
@@ -132,12 +134,12 @@ def pooled_agreements(scores: pd.DataFrame, folders: Sequence[Path]) -> Iterator
         )
 
 
-def pooled_tables(pooled: Sequence[PooledScore]) -> list[Table]:
+def pooled_tables(pooled: Sequence[PooledScore], rule: AgreementRule) -> list[Table]:
     by_title: dict[str, list[tuple[str, PooledScore]]] = defaultdict(list)
     for score in pooled:
         title, column = _place(score)
         by_title[title].append((column, score))
-    return [_table(title, cells) for title, cells in by_title.items()]
+    return [_table(title, cells, rule) for title, cells in by_title.items()]
 
 
 def _place(score: PooledScore) -> tuple[str, str]:
@@ -154,7 +156,7 @@ def _place(score: PooledScore) -> tuple[str, str]:
     return f"{metric} · {data} · {protocol} protocol", score.explainer
 
 
-def _table(title: str, cells: list[tuple[str, PooledScore]]) -> Table:
+def _table(title: str, cells: list[tuple[str, PooledScore]], rule: AgreementRule) -> Table:
     grid = {(score.condition, column): score for column, score in cells}
     counts = defaultdict(set)
     for column, score in cells:
@@ -168,7 +170,7 @@ def _table(title: str, cells: list[tuple[str, PooledScore]]) -> Table:
         for condition in sorted({condition for condition, _ in grid})
     ]
     is_agreement = bool(cells[0][1].against)
-    notes = [str(AgreementRule("models"))] if is_agreement else []
+    notes = [str(rule)] if is_agreement else []
     if any(score.sd is not None for _, score in cells):
         unit = "pairs of models" if is_agreement else "training seeds"
         notes.append(f"Mean ± standard deviation over {unit}, with their number in brackets.")

@@ -31,6 +31,7 @@ _LATEX = str.maketrans(
         "·": r"$\cdot$",
         "†": r"\dag{}",
         "‡": r"\ddag{}",
+        "§": r"\S{}",
         "–": "--",
     }
 )
@@ -139,6 +140,8 @@ def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _csv_field(value: Any) -> Any:
+    if isinstance(value, list):
+        value = "; ".join(value)
     if not isinstance(value, str):
         return value
     # A spreadsheet runs what starts like a formula, and in some locales starts a cell at `;`.

@@ -21,6 +21,7 @@ from xbench.leaderboard.names import CEILING, CONTROL, FLOOR, first_value
 from xbench.leaderboard.render.tables import ARROWS, TUNED
 from xbench.leaderboard.render.terminal import one_line
 from xbench.leaderboard.statistics.agreement import Agreement
+from xbench.leaderboard.verdicts.audit import audit_boards
 
 # The page swaps this colour for its own text colour, which follows dark mode.
 INK = "#222222"
@@ -96,13 +97,15 @@ def mean_curves(rows: pd.DataFrame) -> tuple[dict[str, tuple[Any, np.ndarray]], 
 
 
 def _cost_plot(board: Board) -> Iterator[Plot]:
-    for metric, ranking in list(board.rankings.items())[:1]:
-        column = board.columns[metric]
-        seconds = {
+    sound = [item for item in board.rankings.items() if not board.columns[item[0]].fault]
+    for metric, ranking in sound[:1]:
+        column, (audit,), alike = board.columns[metric], audit_boards([board]), board.timed_alike
+        timed = {
             name: cost
             for name in ranking.scores
             if board.roles.get(name) != FLOOR and (cost := board.costs[name].seconds)
         }
+        seconds = {name: cost for name, cost in timed.items() if name in alike}
         if not seconds:
             return
         figure, axes = _figure("seconds per example", metric + ARROWS[column.higher_is_better])
@@ -110,7 +113,8 @@ def _cost_plot(board: Board) -> Iterator[Plot]:
         # What is never recommended must not push another explainer off the front.
         unfair = [name for name in seconds if name in column.tuned_on_test]
         controls = [name for name in board.with_role(CONTROL) if name in seconds.keys() - unfair]
-        fair = [name for name in seconds if name not in unfair + controls]
+        flagged = [name for name in seconds if audit.explainer_flags(name)]
+        fair = [name for name in seconds if name not in unfair + controls + flagged]
         front = pareto_front({name: (seconds[name], sign * ranking.scores[name]) for name in fair})
         corners = [seconds[name] for name in front], [ranking.scores[name] for name in front]
         lines = {"Pareto front": axes.step(*corners, where="post", color=INK, linewidth=0.7)[0]}
@@ -138,6 +142,12 @@ def _cost_plot(board: Board) -> Iterator[Plot]:
             caption += f" Kept off the front, as controls: {', '.join(controls)}."
         if unfair:
             caption += f" Kept off the front, as tuned on these examples: {', '.join(unfair)}."
+        if flagged:
+            caption += f" Kept off the front, as flagged: {', '.join(flagged)}."
+        if elsewhere := [name for name in timed if name not in seconds]:
+            caption += f" Not shown, as timed on other hardware: {', '.join(elsewhere)}."
+        if flags := audit.metrics[metric].flags:
+            caption += f" The metric is flagged: {', '.join(flags)}."
         if tuned := [name for name in seconds if name in column.tuned]:
             caption += f" {TUNED} Tuned on this metric: {', '.join(tuned)}."
         yield Plot("cost", caption, figure, metric)

@@ -11,14 +11,14 @@ from typing import Any
 from xbench.files import write_output
 from xbench.leaderboard.board import Board
 from xbench.leaderboard.current import attributions_behind, data_files, examples_behind
-from xbench.leaderboard.missing import MissingCell
 from xbench.leaderboard.names import in_reading_order
 from xbench.leaderboard.render.heatmaps import heatmaps
 from xbench.leaderboard.render.html import TEMPLATES
 from xbench.leaderboard.render.plots import Plot, board_plots
-from xbench.leaderboard.render.summary import own_table, summaries
+from xbench.leaderboard.render.summary import board_tables, summaries
 from xbench.leaderboard.render.tables import LEGEND, Table
 from xbench.leaderboard.statistics.agreement import AgreementRule, agreements
+from xbench.leaderboard.verdicts.review import Review
 
 # Agreement costs a comparison for every pair of explainers on every example.
 AGREEMENT_EXAMPLES = 200
@@ -31,20 +31,20 @@ class ReportSection:
     examples: Sequence[dict[str, Any]] = ()
 
 
-def report(
-    boards: Sequence[Board],
-    missing: Sequence[MissingCell],
-    folders: Sequence[Path],
-    notes: Sequence[str],
-) -> str:
-    sections = [_section(board, folders, missing) for board in boards]
-    sections += map(ReportSection, summaries(boards, missing))
+def report(review: Review, folders: Sequence[Path], notes: Sequence[str]) -> str:
+    boards, sections = review.boards, []
+    for board, (table, *further) in board_tables(review).items():
+        sections += [ReportSection(table, *_views(board, folders)), *map(ReportSection, further)]
+    sections += map(ReportSection, summaries(review))
     filters = {
         name: sorted({getattr(board, name) for board in boards})
         for name in ("task", "model", "protocol")
     }
     filters["metric"] = in_reading_order(
-        metric for board in boards for metric, column in board.columns.items() if not column.role
+        metric
+        for board in boards
+        for metric, column in board.columns.items()
+        if not column.is_apart
     )
     template = TEMPLATES.get_template("report.html")
     return template.render(sections=sections, filters=filters, notes=notes, legend=LEGEND)
@@ -56,16 +56,15 @@ def save_plots(boards: Sequence[Board], folders: Sequence[Path], output: Path, f
     for number, board in enumerate(boards, start=1):
         names = "-".join([board.task, Path(board.model).name, board.protocol])
         stem = f"{number}-{re.sub(r'[^A-Za-z0-9_]+', '-', names)[-80:].strip('-')}"
-        for plot in _section(board, folders).plots:
+        for plot in _views(board, folders)[0]:
             path = output / f"{stem}-{re.sub(r'[^a-z0-9_]', '-', plot.name)}.{format}"
             write_output(path, plot.save(format), protected)
 
 
-def _section(
-    board: Board, folders: Sequence[Path], missing: Sequence[MissingCell] = ()
-) -> ReportSection:
+def _views(board: Board, folders: Sequence[Path]) -> tuple[list[Plot], list[dict[str, Any]]]:
+    """The board's plots, and the examples to browse."""
     if board.is_macro:  # Its examples are shown with their subsets.
-        return ReportSection(own_table(board, missing), board_plots(board, []))
+        return board_plots(board, []), []
     examples = examples_behind(board.scores, folders)
     attributions = attributions_behind(board.scores, folders)
     # Each explainer's first seed stands for it, whichever number that has.
@@ -73,9 +72,10 @@ def _section(
     attributions = attributions[attributions["seed"] == first_seed].assign(seed=0)
 
     coverage = attributions["example_id"].value_counts()
-    sample = attributions[attributions["example_id"].isin(coverage.index[:AGREEMENT_EXAMPLES])]
-    return ReportSection(
-        own_table(board, missing),
+    # Only the stored tokens say which are special, and so left out.
+    chosen = coverage.index[coverage.index.isin(examples["example_id"])][:AGREEMENT_EXAMPLES]
+    sample = attributions[attributions["example_id"].isin(chosen)]
+    return (
         board_plots(board, list(agreements(sample, examples, AgreementRule()))),
         heatmaps(board.explainers, attributions, examples),
     )

@@ -1,4 +1,4 @@
-"""What the boards say together: a recommendation, ranks across tasks and across protocols."""
+"""What the boards say together: ranks across tasks and across protocols."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ import pandas as pd
 
 from xbench.leaderboard.board import Board
 from xbench.leaderboard.missing import MissingCell
-from xbench.leaderboard.names import CEILING, CONTROL, FLOOR, board_title, in_reading_order
+from xbench.leaderboard.names import CEILING, board_title, in_reading_order
+from xbench.leaderboard.render.sentences import figure_notes, flag_notes, reason
 from xbench.leaderboard.render.tables import (
     ABSENT,
     LEGEND,
@@ -20,92 +21,65 @@ from xbench.leaderboard.render.tables import (
     Table,
     TableEntry,
     board_table,
-    duration,
     number,
 )
+from xbench.leaderboard.render.verdicts import difference_table, pooled_tables
 from xbench.leaderboard.statistics.agreement import tau_b
 from xbench.leaderboard.statistics.panel import COLUMNS, Panel
 from xbench.leaderboard.statistics.ranking import Standings, rank
+from xbench.leaderboard.verdicts.audit import BoardAudit
+from xbench.leaderboard.verdicts.recommend import Recommendation
+from xbench.leaderboard.verdicts.review import Review
 
 
-def all_tables(boards: Sequence[Board], missing: Sequence[MissingCell] = ()) -> list[Table]:
-    tables = [own_table(board, missing) for board in boards]
+def all_tables(review: Review) -> list[Table]:
+    tables = [table for own in board_tables(review).values() for table in own]
     if tables:
         tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, LEGEND])
-    return [*tables, *summaries(boards, missing)]
+    return [*tables, *summaries(review)]
 
 
-def own_table(board: Board, missing: Sequence[MissingCell]) -> Table:
-    """The board's table, with its recommendation and a note on the cells that it lacks."""
-    table = board_table(board, recommendation(board))
-    lacking = _by_reason(cell for cell in missing if cell.board is board)
-    notes = [f"Left out ({reason}): {what}." for reason, what in lacking.items()]
-    return replace(table, notes=[*notes, *table.notes])
+def board_tables(review: Review) -> dict[Board, list[Table]]:
+    """Each board's own table, and after it that of `--against`."""
+    tables = {}
+    for found in review.default_recommendations:
+        board = found.audit.board
+        tables[board] = [_own_table(found, review.missing)]
+        if review.against:
+            tables[board].append(difference_table(board, review.against, review.differences[board]))
+    return tables
 
 
-def summaries(boards: Sequence[Board], missing: Sequence[MissingCell]) -> list[Table]:
-    return [*across_tasks(boards), *across_protocols(boards), *_missing_boards(missing)]
+def _own_table(found: Recommendation, missing: Sequence[MissingCell]) -> Table:
+    """With the recommendation, the audit's findings and a note on the cells that it lacks."""
+    audit = found.audit
+    table = board_table(audit)
+    lacking = _by_reason(cell for cell in missing if cell.board is audit.board)
+    notes = [f"Left out ({why}): {what}." for why, what in lacking.items()]
+    notes += [*flag_notes(audit), *table.notes, *figure_notes(audit)]
+    is_comparison = found.contest is not None and len(found.contest.estimates) > 1
+    return replace(table, lead=[*table.lead, *[reason(found)] * is_comparison], notes=notes)
 
 
-def recommendation(board: Board) -> str | None:
-    """The best explainer on the board's first ranked metric, and the cheapest that is as good."""
-    if not board.rankings:
-        return None
-    metric, ranking = next(iter(board.rankings.items()))
-    # Choosing the best of several maps by the metric itself lifts even random ones.
-    tuned = [name for name in ranking.scores if name in board.columns[metric].tuned_on_test]
-    excluded = {*tuned, *board.with_role(FLOOR, CONTROL)}
-    candidates = [name for name in ranking.scores if name not in excluded]
-    if not candidates:
-        return None
-    best = candidates[0]
-    opening = f"On {metric}" + (f", leaving aside {', '.join(tuned)} (tuned on it)" * bool(tuned))
-    floors = [name for name in board.with_role(FLOOR) if name in ranking.scores]
-    if unbeaten := ", ".join(name for name in floors if (best, name) not in ranking.wins):
-        return f"{opening}, the best explainer ({best}) is not clearly better than {unbeaten}."
-    if len(candidates) == 1:
-        return None
-
-    sentence = f"{opening}, the best explainer is {_with_cost(board, best)}."
-    tied = [name for name in candidates if (best, name) not in ranking.wins]
-    if tied == [best]:
-        return f"{sentence} It is clearly ahead of the others."
-    seconds = {
-        name: cost
-        for name in tied
-        if (cost := board.costs[name].seconds) is not None
-        and all((name, floor) in ranking.wins for floor in floors)
-    }
-    cheapest = min(seconds, key=seconds.__getitem__, default=best)
-    if cheapest == best:
-        sentence += f" It cannot be told apart from {', '.join(tied[1:])}."
-    else:
-        sentence += (
-            f" The cheapest that cannot be told apart from it is {_with_cost(board, cheapest)}."
-        )
-    unfitted = [name for name in seconds if not board.costs[name].fit_seconds]
-    if unfitted and board.costs[cheapest].fit_seconds:
-        cheapest = min(unfitted, key=seconds.__getitem__)
-        sentence += f" Without a fit, the cheapest is {_with_cost(board, cheapest)}."
-    return sentence
+def summaries(review: Review) -> list[Table]:
+    return [
+        *across_tasks(review.audits),
+        *across_protocols(review.boards),
+        *pooled_tables(review),
+        *_missing_boards(review.missing),
+    ]
 
 
-def _with_cost(board: Board, explainer: str) -> str:
-    cost = board.costs[explainer]
-    if cost.seconds is None:
-        return explainer
-    fit = f", after a fit of {duration(cost.fit_seconds)}" if cost.fit_seconds else ""
-    return f"{explainer} ({duration(cost.seconds)} per example{fit})"
-
-
-def across_tasks(boards: Sequence[Board]) -> Iterator[Table]:
+def across_tasks(audits: Sequence[BoardAudit]) -> Iterator[Table]:
     """For each protocol, the mean rank of the explainers that are on all of a metric's boards."""
+    findings = {audit.board: audit.metrics for audit in audits}
+    boards = list(findings)
     for protocol in sorted({board.protocol for board in boards}):
         own = [board for board in boards if board.protocol == protocol and not board.is_changed]
         # A group counts once, and not once more for each of its subsets.
         groups = {(board.task, board.split, board.model) for board in own if board.is_macro}
         own = [b for b in own if (b.task.rpartition("/")[0], b.split, b.model) not in groups]
-        columns, mixed = {}, []
+        columns, mixed, flagged = {}, [], []
         for metric in in_reading_order(name for board in own for name in board.rankings):
             ranked = [board for board in own if metric in board.rankings]
             tasks = {board.task for board in ranked}
@@ -118,6 +92,11 @@ def across_tasks(boards: Sequence[Board]) -> Iterator[Table]:
                     name: TableEntry(f"{mean:.2f}", marks=TUNED * (name in tuned), value=mean)
                     for name, mean in means.items()
                 }
+                flagged += [
+                    f"{metric} on {board.task} ({', '.join(flags)})"
+                    for board in ranked
+                    if (flags := findings[board][metric].flags)
+                ]
         if columns:
             absent = {name for board in own for name in board.costs}
             absent = absent.difference(*columns.values(), *(b.with_role(CEILING) for b in own))
@@ -128,6 +107,8 @@ def across_tasks(boards: Sequence[Board]) -> Iterator[Table]:
             ]
             if absent:
                 notes.append(f"Not on all tasks: {', '.join(sorted(absent))}.")
+            if flagged:
+                notes.append(f"These count, though they are flagged: {', '.join(flagged)}.")
             if mixed:
                 notes.append(f"Left out, as the tasks have different versions: {', '.join(mixed)}.")
             title = f"Mean rank across tasks · {protocol} protocol"
@@ -200,7 +181,7 @@ def _rankings(board: Board, rows: pd.Series) -> dict[str, Standings]:
     return {
         metric: ranking
         for metric, own in board.scores.loc[rows, COLUMNS].groupby("metric")
-        if not board.columns[metric].role and (ranking := rank(Panel.of(own)))
+        if not board.columns[metric].is_apart and (ranking := rank(Panel.of(own)))
     }
 
 
@@ -230,9 +211,9 @@ def _missing_boards(missing: Iterable[MissingCell]) -> Iterator[Table]:
         for place, own in places.items()
     ]
     notes = [
-        f"{task} · {model} · {protocol} ({reason}): {what}."
+        f"{task} · {model} · {protocol} ({why}): {what}."
         for (task, model, protocol), own in places.items()
-        for reason, what in _by_reason(own).items()
+        for why, what in _by_reason(own).items()
     ]
     if rows:
         headings = [*map(Heading, ["task", "model", "protocol", "explainers"])]
@@ -244,9 +225,9 @@ def _by_reason(missing: Iterable[MissingCell]) -> dict[str, str]:
     for cell in missing:
         names[cell.reason.rstrip(".")][cell.metrics].append(cell.explainer)
     return {
-        reason: "; ".join(
+        why: "; ".join(
             (f"{', '.join(metrics)} for " if metrics else "") + ", ".join(explainers)
             for metrics, explainers in own.items()
         )
-        for reason, own in names.items()
+        for why, own in names.items()
     }

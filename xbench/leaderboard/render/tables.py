@@ -6,20 +6,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from xbench.leaderboard.board import Board, ExplainerCost, MeanScore, MetricColumn
+from xbench.leaderboard.board import Board, MeanScore, MetricColumn
 from xbench.leaderboard.names import CEILING, CONTROL, FLOOR
 from xbench.leaderboard.statistics.ranking import Rank
+from xbench.leaderboard.verdicts.audit import OLD_FORM, BoardAudit
 
 ABSENT = "–"
 ARROWS = {True: " ↑", False: " ↓", None: ""}
-OTHER_EXAMPLES, TUNED = "†", "‡"
+OTHER_EXAMPLES, TUNED, OTHER_HARDWARE = "†", "‡", "§"
 # "Validation data" would read as the scored examples under a title such as "sst2 (validation)".
 _TUNING_DATA = {"test": "these very examples", "validation": "data held out for selection"}
 _ROLE_LABELS = {CEILING: "search"}
 _FOUR_DIGITS = ("probability_gap", "mrr_random")
 LEGEND = (
     "Scores are means with 95% intervals. ↑ higher is better, ↓ lower is better. # is the rank: "
-    "#1–3 is somewhere from first to third. Two ranks differ only if they do not overlap."
+    "#1–3 is somewhere from first to third. Two ranks differ only if they do not overlap. "
+    "Diagnosticity is how often a metric prefers an explainer to the floor, and 0.5 is chance."
 )
 
 
@@ -75,19 +77,24 @@ def interval(bounds: tuple[float, float] | None, digits: int = 3) -> str:
     return f"[{number(bounds[0], digits)}, {number(bounds[1], digits)}]" if bounds else ""
 
 
-def board_table(board: Board, recommendation: str | None = None) -> Table:
-    columns = {name: one for name, one in board.columns.items() if not one.role}
+def board_table(audit: BoardAudit) -> Table:
+    board = audit.board
+    columns = {name: one for name, one in board.columns.items() if not one.is_apart}
     names = board.explainers
-    content = {Heading("explainer"): [TableEntry(_label(board, name)) for name in names]}
+    content = {Heading("explainer"): [TableEntry(_label(audit, name)) for name in names]}
     for metric, column in columns.items():
-        heading = Heading(metric + ARROWS[column.higher_is_better], _count(column), metric)
-        content[heading] = _entries(column, names)
+        detail = ", ".join([_count(column), *audit.metrics[metric].flags])
+        heading = Heading(metric + ARROWS[column.higher_is_better], detail, metric)
+        content[heading] = _entries(column, names, _stressed(audit, metric))
     coverage = [board.coverage[name] for name in names]
-    content[Heading("examples", "stored")] = [TableEntry(str(n), value=n) for n in coverage]
-    content |= _cost_columns([board.costs[name] for name in names])
+    stored = "stored" + f", {board.n_truncated} truncated" * bool(board.n_truncated)
+    content[Heading("examples", stored)] = [TableEntry(str(n), value=n) for n in coverage]
+    content |= cost_columns(board, names)
 
     notes = [
+        *(f"The run warned: {text}" for text in board.warnings),
         *_coverage_notes(board),
+        *hardware_notes(board),
         *_power_notes(board),
         *_mark_notes(columns),
         *_control_notes(columns, board.with_role(CONTROL)),
@@ -95,22 +102,44 @@ def board_table(board: Board, recommendation: str | None = None) -> Table:
         *_seed_notes(columns),
     ]
     # A metric such as mrr comes with a floor of its own.
-    lacks_floor = any(f"{metric}_random" not in board.columns for metric in board.rankings)
+    contests = [one for metric, one in audit.contests.items() if metric in board.rankings]
+    lacks_floor = any(contest.floor is None for contest in contests)
     if lacks_floor and not board.with_role(FLOOR):
         notes.append("There is no floor to compare with. Add one with --explainer random.")
     return Table(
         board.title,
         list(content),
         [list(row) for row in zip(*content.values(), strict=True)],
-        lead=[*_board_metrics(board), *_original(board), *filter(None, [recommendation])],
+        lead=[*_board_metrics(board), *_original(board)],
         notes=notes,
         scope={"task": board.task, "model": board.model, "protocol": board.protocol},
     )
 
 
-def _label(board: Board, explainer: str) -> str:
-    role = board.roles.get(explainer)
-    return f"{explainer} ({_ROLE_LABELS.get(role, role)})" if role else explainer
+def _label(audit: BoardAudit, explainer: str) -> str:
+    role = audit.board.roles.get(explainer, "")
+    labels = ", ".join(
+        filter(None, [_ROLE_LABELS.get(role, role), *audit.explainer_flags(explainer)])
+    )
+    return f"{explainer} ({labels})" if labels else explainer
+
+
+def _stressed(audit: BoardAudit, metric: str) -> set[str]:
+    """The candidates that no other beats, and that beat the floors, the controls and something."""
+    column, own = audit.board.columns[metric], audit.metrics[metric]
+    if not column.ranking or not own.contest or set(own.flags) - {OLD_FORM}:
+        return set()
+    wins, candidates = column.ranking.wins, own.contest.candidates
+    hurdles = [name for name in own.contest.with_role(FLOOR, CONTROL) if name in column.cells]
+    return {
+        name
+        for name in candidates
+        # A mean over other examples than its rank's may be the worst one shown.
+        if column.cells[name].same_examples
+        and not any((other, name) in wins for other in candidates)
+        and all((name, hurdle) in wins for hurdle in hurdles)
+        and any(winner == name for winner, _ in wins)
+    }
 
 
 def _count(column: MetricColumn) -> str:
@@ -122,7 +151,7 @@ def _count(column: MetricColumn) -> str:
     return f"n = {column.n}{detail}"
 
 
-def _entries(column: MetricColumn, explainers: list[str]) -> list[TableEntry]:
+def _entries(column: MetricColumn, explainers: list[str], stressed: set[str]) -> list[TableEntry]:
     ranks = column.ranking.ranks() if column.ranking else {}
 
     def entry(name: str) -> TableEntry:
@@ -131,34 +160,49 @@ def _entries(column: MetricColumn, explainers: list[str]) -> list[TableEntry]:
             return TableEntry("undefined" if cell and cell.n_undefined else ABSENT)
         marks = OTHER_EXAMPLES * (not cell.same_examples) + TUNED * bool(cell.selected_on)
         rank = ranks.get(name)
-        # Where nothing beats anything, there is nothing to stress.
-        unbeaten = bool(rank and rank.best == 1 and column.ranking and column.ranking.wins)
         return TableEntry(
-            number(cell.mean), interval(cell.interval), rank, marks, cell.mean, unbeaten
+            number(cell.mean), interval(cell.interval), rank, marks, cell.mean, name in stressed
         )
 
     return [entry(name) for name in explainers]
 
 
-def _cost_columns(costs: list[ExplainerCost]) -> dict[Heading, list[TableEntry]]:
-    def time(seconds: float | None) -> TableEntry:
-        return TableEntry(ABSENT if seconds is None else duration(seconds), value=seconds)
+def cost_columns(board: Board, explainers: list[str]) -> dict[Heading, list[TableEntry]]:
+    usual = board.timed_alike
+
+    def time(name: str, seconds: float | None) -> TableEntry:
+        if seconds is None:
+            return TableEntry(ABSENT)
+        if name not in usual:  # Without a value, the report does not sort it among the others.
+            return TableEntry(duration(seconds), marks=OTHER_HARDWARE)
+        return TableEntry(duration(seconds), value=seconds)
 
     def passes(rows: float | None) -> TableEntry:
         return TableEntry(ABSENT if rows is None else f"{round(rows, 1):g}", value=rows)
 
+    costs = [(name, board.costs[name]) for name in explainers]
     columns = {
-        Heading("time", "/example"): [time(cost.seconds) for cost in costs],
-        Heading("passes", "/example"): [passes(cost.forward_rows) for cost in costs],
+        Heading("time", "/example"): [time(name, cost.seconds) for name, cost in costs],
+        Heading("passes", "/example"): [passes(cost.forward_rows) for _, cost in costs],
     }
-    if any(cost.fit_seconds for cost in costs):
-        columns[Heading("fit", "once")] = [time(cost.fit_seconds or None) for cost in costs]
+    if any(cost.fit_seconds for _, cost in costs):
+        columns[Heading("fit", "once")] = [time(n, cost.fit_seconds or None) for n, cost in costs]
     return columns
+
+
+def hardware_notes(board: Board) -> Iterator[str]:
+    timed = {name: cost for name, cost in board.costs.items() if cost.seconds is not None}
+    if timed.keys() - board.timed_alike:
+        names = defaultdict(list)
+        for name, cost in timed.items():
+            names[cost.timed_on or "unknown hardware"].append(name)
+        where = "; ".join(f"{_listed(own)} on {machine}" for machine, own in names.items())
+        yield f"{OTHER_HARDWARE} Times from different hardware are not compared: {where}."
 
 
 def _board_metrics(board: Board) -> Iterator[str]:
     for metric, column in board.columns.items():
-        if column.role:
+        if column.is_apart:
             cell = max(column.cells.values(), key=lambda cell: cell.n)
             digits = 4 if metric in _FOUR_DIGITS else 3
             mean = "undefined" if cell.mean is None else number(cell.mean, digits)
@@ -211,6 +255,16 @@ def _power_notes(board: Board) -> Iterator[str]:
 
 def _coverage_notes(board: Board) -> Iterator[str]:
     cells = [cell for column in board.columns.values() for cell in column.cells.values()]
+    if repeats := board.n_repeats:
+        yield (
+            f"{repeats} of the stored examples repeat{'s' * (repeats == 1)} the text of another. "
+            "Repeats are resampled together, and count once for the cost."
+        )
+    if any(cell.interval and cell.interval[0] == cell.interval[1] for cell in cells):
+        yield (
+            "An interval of no width says only that these examples all had the same value. "
+            "Others may not."
+        )
     if any(cell.n + cell.n_undefined < cell.n_stored for cell in cells):
         yield (
             "The explainers were run on different examples, and each metric uses only those that "
@@ -255,11 +309,16 @@ def _undefined_notes(columns: dict[str, MetricColumn]) -> Iterator[str]:
 
 
 def _seed_notes(columns: dict[str, MetricColumn]) -> Iterator[str]:
-    spreads = defaultdict(list)
+    spreads, partial = defaultdict(list), defaultdict(list)
     for metric, column in columns.items():
         for name, cell in column.cells.items():
             if cell.seed_sd is not None:
-                spreads[name, cell.n_seeds].append(f"{metric} {number(cell.seed_sd)}")
+                fewer = f" (on {cell.n_seed_sd} examples)" * (cell.n_seed_sd != cell.n)
+                spreads[name, cell.n_seeds].append(f"{metric} {number(cell.seed_sd)}{fewer}")
+            for seed, n in cell.partial_seeds.items():
+                partial[seed, n, cell.n + cell.n_undefined].append(name)
+    for (seed, n, total), names in partial.items():
+        yield f"Seed {seed} of {_listed(names)} is left out, as it has {n} of the {total} examples."
     for (name, seeds), parts in spreads.items():
         yield f"{name}, standard deviation between {seeds} seeds: {', '.join(parts)}."
 

@@ -40,7 +40,7 @@ def _table(table: Table, width: int) -> str:
         blocks[-1] = [left + GAP + right for left, right in zip(blocks[-1], column, strict=True)]
     parts = [
         _wrapped([table.title, *table.lead], width),
-        *("\n".join(filter(None, map(str.rstrip, block))) for block in blocks),
+        *("\n".join(filter(None, map(str.rstrip, block))) for block in blocks if table.rows),
         _wrapped(table.notes, width),
     ]
     return "\n\n".join(filter(None, parts))

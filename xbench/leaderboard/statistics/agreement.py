@@ -23,10 +23,14 @@ _ALL_PAIRS_UP_TO = 256
 
 @dataclass(frozen=True)
 class AgreementRule:
-    """What is compared, and how. The defaults follow the explanation regularisation papers."""
+    """What is compared, and how.
+
+    Special tokens are left out unless asked for. Most explainers score them 0, which would make
+    even random scores agree with them.
+    """
 
     across: Literal["explainers", "models", "seeds"] = "explainers"
-    tokens: Literal["all", "text"] = "all"
+    tokens: Literal["all", "text"] = "text"
     sign: Literal["absolute", "signed"] = "absolute"
 
     @property

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import ndtr, stdtr, stdtrit
+from scipy.special import betaincinv, ndtr, stdtr, stdtrit
 
 RESAMPLES = 2000
 # More clusters than this are merged at random. That keeps them independent, and bounds the cost.
@@ -112,6 +112,34 @@ def p_greater(
     # chance once in 2^k.
     differing = (np.abs(first.totals - second.totals) > NEGLIGIBLE).any(1).sum()
     return float(p if alarm and differing > n / 2 else max(p, 0.5**differing))
+
+
+@dataclass(frozen=True)
+class PairedDifference:
+    """How much one score exceeds another on the same examples."""
+
+    value: float
+    interval: tuple[float, float] | None  # 95%. None with a single cluster.
+    p_value: float  # Two-sided, and not corrected for other comparisons.
+
+
+def difference(first: Estimate, second: Estimate) -> PairedDifference:
+    """Student's interval around the difference, from its bootstrap standard error."""
+    n, value = len(first.totals), first.value - second.value
+    p_value = min(1.0, 2 * p_greater(first, second), 2 * p_greater(second, first))
+    if n < 2:
+        return PairedDifference(value, None, p_value)
+    error = np.std(first.resamples - second.resamples) * np.sqrt(n / (n - 1))
+    reach = round(float(stdtrit(n - 1, 0.975) * error), 10)
+    return PairedDifference(value, (value - reach, value + reach), float(f"{p_value:.8g}"))
+
+
+def exact_interval(share: float, n: int) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval for a share of `n` independent trials."""
+    hits, misses = share * n, (1 - share) * n
+    low = betaincinv(hits, misses + 1, 0.025) if hits > 0 else 0.0
+    high = betaincinv(hits + 1, misses, 0.975) if misses > 0 else 1.0
+    return round(float(low), 10), round(float(high), 10)
 
 
 def holm(p_values: np.ndarray, alpha: float) -> np.ndarray:

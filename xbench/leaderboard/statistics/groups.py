@@ -30,6 +30,7 @@ def group_rows(scores: pd.DataFrame) -> pd.DataFrame:
         task=names[0],
         example_id=names[2] + "/" + rows["example_id"],
         group=names[2] + "/" + rows["group"],
+        same_text=names[2] + "/" + rows["same_text"],
         reducer=MACRO + rows["reducer"],
         subset=names[2],
         version=rows["model_key"] + explainer_key + rows["metric_key"].fillna(""),

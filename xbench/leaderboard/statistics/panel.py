@@ -16,7 +16,7 @@ from xbench.leaderboard.statistics.groups import MACRO, by_subset
 # All that a panel reads. Grouping only these is several times faster than grouping whole rows.
 COLUMNS = [
     *("explainer", "explainer_role", "seed", "metric", "example_id", "value"),
-    *("group", "higher_is_better", "reducer", "parts"),
+    *("group", "same_text", "higher_is_better", "reducer", "parts"),
 ]
 
 
@@ -33,6 +33,8 @@ class Panel:
     reducer: Reducer
     higher_is_better: bool | None
     ceilings: frozenset[str] = frozenset()  # The explainers that are shown, but not ranked.
+    # [explainer, seed, example]: the stored values, where a reducer pools other parts than those.
+    values: np.ndarray | None = None
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> Panel:
@@ -50,16 +52,19 @@ class Panel:
         place = explainer[defined], seed[defined], example[defined]
         counts[place], totals[place] = 1, parts
 
-        group, _ = pd.factorize(rows["group"], sort=True)  # -1 for an example on its own
-        clusters = np.arange(len(examples))
-        np.maximum.at(clusters, example[group >= 0], len(examples) + group[group >= 0])
+        values = np.zeros(counts.shape)
+        values[place] = rows["value"].to_numpy()[defined]
+
+        clusters = _clusters(rows["group"], example)
+        if rows["same_text"].notna().any():
+            clusters = joined(clusters, _clusters(rows["same_text"], example))
 
         direction = rows["higher_is_better"].iloc[0]
         higher = None if pd.isna(direction) else bool(direction)
         is_ceiling = rows.reindex(columns=["explainer_role"])["explainer_role"] == CEILING
         ceilings = frozenset(rows["explainer"][is_ceiling].unique())
         names, ids = list(explainers), examples.to_numpy()
-        return cls(names, ids, clusters, stored, counts, totals, reducer, higher, ceilings)
+        return cls(names, ids, clusters, stored, counts, totals, reducer, higher, ceilings, values)
 
     @property
     def competitors(self) -> list[str]:
@@ -99,14 +104,40 @@ class Panel:
         means = self.totals.sum(1)[part] / self.counts.sum(1)[part][..., None]
         return estimate(means, np.ones(means.shape[:2]), self.clusters[examples], self.reducer)
 
-    def by_seed(self, explainer: str, examples: np.ndarray) -> np.ndarray:
-        """Each seed's score, on those of the examples that all the seeds have."""
+    def per_example(self, explainers: Sequence[str], examples: np.ndarray) -> np.ndarray:
+        """Each example's value, as the mean over seeds: [explainer, example]."""
+        part = np.ix_(np.array([self.explainers.index(name) for name in explainers]), examples)
+        values = self.totals[..., 0] if self.values is None else self.values
+        return values.sum(1)[part] / self.counts.sum(1)[part]
+
+    def by_seed(self, explainer: str, examples: np.ndarray) -> tuple[np.ndarray, int]:
+        """Each seed's score on those of the examples that all the seeds have, and their number."""
         index = self.explainers.index(explainer)
         seeds = self.counts[index][:, examples].any(1)
         shared = examples & self.counts[index][seeds].all(0)
         if not shared.any():
-            return np.empty(0)
-        return self.reducer(self.totals[index][seeds][:, shared].mean(1))
+            return np.empty(0), 0
+        return self.reducer(self.totals[index][seeds][:, shared].mean(1)), int(shared.sum())
+
+
+def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Clusters in which two examples are together if either clustering links them at all."""
+    clusters, before = first, None
+    while before is None or not np.array_equal(clusters, before):
+        before = clusters
+        for links in (second, first):
+            highest = np.zeros(links.max() + 1, dtype=int)
+            np.maximum.at(highest, links, clusters)
+            clusters = highest[links]
+    return clusters
+
+
+def _clusters(names: pd.Series, example: np.ndarray) -> np.ndarray:
+    """A number for each example, which those share whose rows have the same name."""
+    group, _ = pd.factorize(names, sort=True)  # -1 for an example on its own
+    clusters = np.arange(example.max(initial=-1) + 1)
+    np.maximum.at(clusters, example[group >= 0], len(clusters) + group[group >= 0])
+    return clusters
 
 
 def _parts(rows: pd.DataFrame, defined: np.ndarray) -> tuple[Reducer, np.ndarray]:

@@ -1,0 +1,1 @@
+"""What the boards support: the audit of each metric, and the explainer to recommend."""

@@ -1,0 +1,75 @@
+"""All that is concluded from some boards, computed once for whichever format shows it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from xbench.errors import UsageError, unknown
+from xbench.leaderboard.board import Board
+from xbench.leaderboard.missing import MissingCell
+from xbench.leaderboard.verdicts.against import Differences, differences_from
+from xbench.leaderboard.verdicts.audit import BoardAudit, PooledAudit, audit_boards, pooled_audits
+from xbench.leaderboard.verdicts.recommend import Recommendation, default_metric, recommend
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    boards: Sequence[Board]
+    missing: Sequence[MissingCell] = ()
+    against: str | None = None  # The explainer that differences are taken from.
+    truth: str | None = None  # The metric that stands for the truth, if not the default one.
+
+    @cached_property
+    def audits(self) -> list[BoardAudit]:
+        return audit_boards(self.boards, self.truth)
+
+    @cached_property
+    def pooled(self) -> list[PooledAudit]:
+        return pooled_audits(self.audits)
+
+    @cached_property
+    def differences(self) -> dict[Board, Differences]:
+        against = self.against
+        return {board: differences_from(board, against) if against else {} for board in self.boards}
+
+    @cached_property
+    def default_recommendations(self) -> list[Recommendation]:
+        """One for each board, as its table repeats it."""
+        return self.recommendations()
+
+    def recommendations(
+        self, metric: str | None = None, margin: float | None = None
+    ) -> list[Recommendation]:
+        if margin is not None and not (math.isfinite(margin) and margin > 0):
+            raise UsageError(
+                f"The margin is {margin}, and must be above zero. Give it in the metric's own "
+                "units, as in --margin 0.05."
+            )
+        if metric is not None:
+            self._check_ranks(metric)
+        return [
+            self._with_gaps_in_suite(
+                recommend(one, metric or default_metric(one), margin, self.pooled)
+            )
+            for one in self.audits
+        ]
+
+    def _check_ranks(self, metric: str) -> None:
+        columns = [(name, one) for board in self.boards for name, one in board.columns.items()]
+        ranked = {n for n, one in columns if not one.is_apart and one.higher_is_better is not None}
+        if metric not in dict(columns):
+            raise unknown("metric", metric, ranked)
+        if metric not in ranked:
+            choices = ", ".join(sorted(ranked))
+            way_out = f"Choose one of: {choices}." if ranked else "Run a metric that does."
+            raise UsageError(f"{metric} does not rank explainers. {way_out}")
+
+    def _with_gaps_in_suite(self, found: Recommendation) -> Recommendation:
+        own = (cell for cell in self.missing if cell.board is found.audit.board)
+        lacking = {
+            cell.explainer for cell in own if found.metric in (cell.metrics or [found.metric])
+        }
+        return replace(found, not_run=len(lacking))
