@@ -37,6 +37,17 @@ def format_of(output: Path | None, other_way_out: str = "") -> str:
     return FORMAT_OF_SUFFIX.get(suffix, "table")
 
 
+def add_format(parser: argparse.ArgumentParser) -> None:
+    """The options that choose the `format` of `write_as`, for rows too nested for CSV."""
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument(
+        "--format", choices=["table", "md", "latex", "json"], default="table", help="default: table"
+    )
+    output.add_argument(
+        "--json", dest="format", action="store_const", const="json", help="same as --format json"
+    )
+
+
 def write(text: str, path: Path | None = None, protected: Iterable[Path] = ()) -> None:
     """Write to a UTF-8 file that is none of the `protected` ones, or to standard output."""
     if path is not None:
