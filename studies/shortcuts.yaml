@@ -13,7 +13,7 @@ grids:
     plant_seed: [0, 1, 2]
     limit: 100
     explainers:
-      - [alti, globenc, decompx, attnlrp, attention, rollout]
-      - [grad-norm, ixg, ig-fast]
+      - [alti, globenc, decompx, attnlrp, cp-lrp, gim, attention, rollout]
+      - [grad-attention, grad-norm, ixg, ig-fast]
       - [occlusion, shap-fast, lime-fast]
-      - random
+      - [random, first, last, longest]
