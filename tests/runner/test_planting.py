@@ -84,7 +84,7 @@ def test_a_model_that_did_not_learn_the_shortcut_gives_no_scores(tmp_path):
         "out": tmp_path / "out",
         "plant": "pair:rows=16,epochs=1",
     }
-    with pytest.raises(RunError, match="did not learn the shortcut.*needs 99%.*pair:epochs=8"):
+    with pytest.raises(RunError, match=r"did not learn the shortcut.*needs 99%.*pair:epochs=8"):
         xbench.run("random", tiny.planted(40), tiny.module(), **options)
     assert not list(tmp_path.glob("out/**/*.parquet"))
 

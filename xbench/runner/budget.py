@@ -115,4 +115,7 @@ def _outcome(job: Job, reached: int, deadline: Deadline) -> str:
     examples = f"examples of {job.experiment.task.name}"
     if reached >= total:
         return f"{budget} reached all {total:,} {examples}."
-    return f"{budget} reached {reached:,} of {total:,} {examples}. The same command goes on from there."
+    return (
+        f"{budget} reached {reached:,} of {total:,} {examples}. "
+        "The same command goes on from there."
+    )

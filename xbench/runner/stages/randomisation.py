@@ -77,7 +77,7 @@ class RandomisationStage(ExampleStage):
 def _explain(
     method: Method, model: Model, inputs: Sequence[Encoded]
 ) -> Iterator[tuple[str, np.ndarray | str]]:
-    """Each input's scores, or why there are none. An error costs only the example that caused it."""
+    """Each input's scores, or why there are none. An error costs only its own example."""
     try:
         explained = call(method, model, inputs)
     except Exception as error:
