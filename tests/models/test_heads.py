@@ -76,6 +76,74 @@ def test_the_usual_explainers_and_searches_serve_each_head(head, tmp_path):
     assert (best.max(axis=1) <= best["ceiling"] + 1e-6).all()
 
 
+@pytest.mark.parametrize("head", ["multi-label", "regression"])
+def test_decompx_sums_to_the_explained_output(head):
+    built = module(head)
+    got = xbench.explain("decompx", built, TEXTS[0], tokenizer=tiny.tokenizer())
+    assert sum(got.scores) == pytest.approx(own_logits(built, TEXTS[0]).max().item(), abs=1e-4)
+
+
+@pytest.mark.parametrize("head", ["multi-label", "regression"])
+def test_lime_fast_finds_the_weights_of_a_linear_head(head):
+    built, text = tiny.bag_of_words({"cold": -2, "warm": 5}), "the cold soup was warm"
+    options = {"tokenizer": tiny.tokenizer(), "head": head, "target": 1}
+    got = xbench.explain("lime-fast:output=logit,per_token=300", built, text, **options)
+    # The ridge penalty shrinks the weights a little.
+    assert got.scores == pytest.approx([0, 0, -2, 0, 0, 5, 0], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "reason"),
+    [
+        ("decompx", "token", "read at one word"),
+        ("lime-fast", "token", "must stay in its place"),
+        ("aml", "multi-label", "one softmax"),
+        ("aml", "regression", "no probabilities"),
+    ],
+)
+def test_an_explainer_without_meaning_for_a_head_is_refused(name, head, reason, tmp_path):
+    with pytest.raises(UsageError, match=reason):
+        run(head, tmp_path, name)
+
+
+@torch.no_grad()
+def keyword_tagger():
+    """Its layers add nothing, so a tag depends on its own word. "warm" is the only entity."""
+    built = module("token")
+    for name, weight in built.named_parameters():
+        if "LayerNorm" in name:
+            weight.fill_(name.endswith("weight"))
+        elif "output.dense" in name or name.startswith("classifier"):
+            weight.zero_()
+        elif "embeddings" in name:
+            weight[:, 0] = 0
+    built.get_input_embeddings().weight[tiny.VOCABULARY.index("warm"), 0] = 3
+    built.classifier.weight[1, 0], built.classifier.bias[0] = 3, 5
+    return built
+
+
+def test_aml_explains_the_asked_word_and_not_another_with_its_tag(tmp_path):
+    def sentences(count, seed):
+        texts = tiny.planted(2 * count, seed).text[1::2]  # Each holds "warm" once.
+        words = [f"{text} and warm soup".split() for text in texts]
+        tags = [["B-FOOD" if word == "warm" else "O" for word in own] for own in words]
+        return pd.DataFrame({"tokens": words, "ner_tags": tags})
+
+    results = xbench.run(
+        ["aml:steps=60,rate=3e-3,checks=2,min_words=0,selection_rows=10", "entity"],
+        sentences(10, 1),
+        keyword_tagger(),
+        tokenizer=tiny.tokenizer(),
+        fit_task=sentences(60, 0),
+        metric="comprehensiveness",
+        out=tmp_path,
+    )
+    maps = results.attributions.set_index(["explainer", "example_id"]).scores
+    learned, entity = (maps[name].map(np.argmax) for name in sorted(maps.index.levels[0]))
+    # Each sentence has two entities, so a network that cannot tell them apart finds half.
+    assert len(entity) == 20 and (learned[entity.index] == entity).mean() >= 0.9
+
+
 def test_a_multi_label_model_is_right_if_its_top_label_is_any_gold_one(tmp_path):
     built = module("multi-label")
     built.classifier.bias.data[2] += 100

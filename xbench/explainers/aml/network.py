@@ -87,7 +87,9 @@ class Centring(nn.Module):
 
 
 class AttributionNetwork(nn.Module):
-    def __init__(self, backbone: Backbone, n_classes: int, head: str) -> None:
+    def __init__(
+        self, backbone: Backbone, n_classes: int, head: str, marks_focus: bool = False
+    ) -> None:
         super().__init__()
         self.tokens, self.window = backbone.tokens, backbone.window
         self.encoder = copy.deepcopy(backbone.encoder).float().requires_grad_(True)
@@ -111,31 +113,37 @@ class AttributionNetwork(nn.Module):
         self.class_vectors = nn.Parameter(
             torch.randn(shape) * getattr(config, "initializer_range", 0.02)
         )
+        # Added to the tokens that are asked about. Two entities of one text may have the same tag.
+        spread = self.encoder.get_input_embeddings().weight.detach().std().item()
+        self.marker = nn.Parameter(torch.randn(shape[1]) * spread) if marks_focus else None
 
     def forward(self, batch: Batch, probabilities: Tensor) -> MaskLogits:
         """`probabilities`, [example, class], tell G what to explain."""
         views = [self._view(item) for item in batch.inputs]
         device = batch.input_ids.device
         own = Batch.of([view for view, _ in views], 0, device)
-        logits = self._own_logits(own, probabilities.float())
-
-        # Each token takes the largest logit among the tokens of G that it overlaps.
-        aligned = torch.zeros(*batch.input_ids.shape, logits.shape[1], dtype=torch.bool)
+        aligned = torch.zeros(*batch.input_ids.shape, own.input_ids.shape[1], dtype=torch.bool)
         for index, (_, overlap) in enumerate(views):
             aligned[index, : overlap.shape[0], : overlap.shape[1]] = torch.from_numpy(overlap)
         aligned = aligned.to(device)
+        words = self.encoder.get_input_embeddings()(nn.functional.pad(own.input_ids, (0, 1)))
+        if self.marker is not None:
+            words = words + _focused(batch, aligned).unsqueeze(-1) * self.marker
+        logits = self._own_logits(own, words, probabilities.float())
+
+        # Each token takes the largest logit among the tokens of G that it overlaps.
         largest = logits.unsqueeze(1).masked_fill(~aligned, -torch.inf).amax(-1)
         seen = aligned.any(-1)
         return MaskLogits(largest.masked_fill(~seen, UNSEEN), seen, logits, own.eligible)
 
-    def _own_logits(self, own: Batch, probabilities: Tensor) -> Tensor:
+    def _own_logits(self, own: Batch, words: Tensor, probabilities: Tensor) -> Tensor:
+        """`words` are the embeddings of G's tokens, with one more place for the class token."""
         per_class, shared = self.class_vectors[:-1], self.class_vectors[-1]
         class_token = (shared + probabilities @ per_class) / len(per_class)  # [example, width]
 
         # The class token goes right after each example's last token, before its padding.
         lengths = own.attention_mask.sum(1, keepdim=True)
         positions = torch.arange(own.input_ids.shape[1] + 1, device=lengths.device)
-        words = self.encoder.get_input_embeddings()(nn.functional.pad(own.input_ids, (0, 1)))
         embeds = torch.where((positions == lengths).unsqueeze(-1), class_token.unsqueeze(1), words)
         types = {"token_type_ids": nn.functional.pad(own.token_type_ids, (0, 1))}
         states = self.encoder(
@@ -158,6 +166,13 @@ class AttributionNetwork(nn.Module):
         # The last ordinary token makes room for the class token.
         keep = np.arange(len(view)) != np.flatnonzero(view.eligible)[-1]
         return view.keeping(keep), overlap[:, keep]
+
+
+def _focused(batch: Batch, aligned: Tensor) -> Tensor:
+    """Which of G's tokens overlap each example's focus, [example, token of G + 1]."""
+    positions = torch.arange(aligned.shape[1], device=aligned.device)
+    inside = (batch.focus[:, :1] <= positions) & (positions <= batch.focus[:, 1:])
+    return nn.functional.pad((aligned & inside.unsqueeze(-1)).any(1), (0, 1))
 
 
 def as_read(item: Encoded) -> Example:

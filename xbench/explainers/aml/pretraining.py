@@ -163,7 +163,9 @@ class Pretraining:
     def _fresh(self, weights: Weights) -> Masking:
         settings, model = self._settings, self._model
         with seeded(self._fitting.seed):
-            network = AttributionNetwork(self._backbone, max(2, model.n_outputs), settings.head)
+            network = AttributionNetwork(
+                self._backbone, max(2, model.n_outputs), settings.head, model.target.focus_is_chosen
+            )
         protocol = load_protocol(settings.protocol)
         return Masking(
             model, network.to(model.device), weights, settings.baseline, settings.metric, protocol

@@ -61,6 +61,8 @@ class Target:
     measures_distance: ClassVar[bool] = False
     # Whether `logits` needs a row's focus that only `predict` can give, such as a span's ends.
     predicts_focus: ClassVar[bool] = False
+    # Whether the focus is the user's choice of tokens, which the text alone does not tell.
+    focus_is_chosen: ClassVar[bool] = False
     # Whether `logits` is one pass over the batch's own tokens, so that hooks see each token once.
     is_one_pass: ClassVar[bool] = True
     # Whether it can be run at all on a module that takes only ids.

@@ -6,7 +6,6 @@ import re
 import string
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,8 +15,9 @@ from torch.nn import functional
 
 from xbench.errors import UsageError
 from xbench.models.batch import Batch, Encoded
-from xbench.models.network import Network, at_least_float32
-from xbench.models.targets.base import Predicted, Read, Target
+from xbench.models.network import at_least_float32
+from xbench.models.targets.base import Predicted, Read
+from xbench.models.targets.per_token import PerTokenHead
 from xbench.models.tokenising import Tokens
 from xbench.tasks.example import Example
 
@@ -38,7 +38,7 @@ class ContextTokens(Tokens):
         return replace(super()._encode(example), explained=(CONTEXT,))
 
 
-class AnswerSpan(Target):
+class AnswerSpan(PerTokenHead):
     """A row's focus is the span's first and last position.
 
     Its one logit is the log-odds of P_start(first) P_end(last), whose sigmoid is that probability.
@@ -50,24 +50,12 @@ class AnswerSpan(Target):
     auto_class = transformers.AutoModelForQuestionAnswering
     adapter_task = "QUESTION_ANS"
     tokens_class = ContextTokens
-    predicts_focus = True
+    readout = "span"
     gold_name = "answers"
-
-    def __init__(self, network: Network) -> None:
-        super().__init__(network)
-        network.family = network.family and replace(network.family, head=None)
-        network.readout = "span" if network.family else None
 
     @property
     def n_outputs(self) -> int:
         return 1
-
-    @property
-    def is_decoder(self) -> bool:
-        return any(getattr(child, "is_causal", False) for child in self.network.module.modules())
-
-    def run(self, batch: Batch, embeds: Tensor | None = None, **options: Any) -> Any:
-        return self.network.forward(batch, embeds, **options)
 
     def end_log_probs(self, batch: Batch, embeds: Tensor | None = None) -> Tensor:
         """ln P_start and ln P_end among the real tokens, [example, 2, token]."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,9 +14,10 @@ from torch.nn import functional
 
 from xbench.errors import UsageError
 from xbench.models.batch import Batch, Encoded
-from xbench.models.network import Network, at_least_float32
+from xbench.models.network import at_least_float32
 from xbench.models.targets.base import Predicted, Query, Read
 from xbench.models.targets.classifier import Classifier
+from xbench.models.targets.per_token import PerTokenHead
 from xbench.models.tokenising import Tokens
 from xbench.tasks.entities import entities
 from xbench.tasks.example import Example, Span
@@ -31,7 +31,7 @@ class EntityTokens(Tokens):
         return _focused_on(item, example.entity) if example.entity else item
 
 
-class TaggedWord(Classifier):
+class TaggedWord(PerTokenHead, Classifier):
     """A row's focus is an entity's first and last token. The logits are those at the first.
 
     In a text that names no entity, the one that the model is surest of is explained.
@@ -42,20 +42,9 @@ class TaggedWord(Classifier):
     auto_class = transformers.AutoModelForTokenClassification
     adapter_task = "TOKEN_CLS"
     tokens_class = EntityTokens
-    predicts_focus = True
+    readout = "focus"
+    focus_is_chosen = True
     gold_name = "tags"
-
-    def __init__(self, network: Network) -> None:
-        super().__init__(network)
-        network.family = network.family and replace(network.family, head=None)
-        network.readout = "focus" if network.family else None
-
-    @property
-    def is_decoder(self) -> bool:
-        return any(getattr(child, "is_causal", False) for child in self.network.module.modules())
-
-    def run(self, batch: Batch, embeds: Tensor | None = None, **options: Any) -> Any:
-        return self.network.forward(batch, embeds, **options)
 
     def every_logit(self, batch: Batch, embeds: Tensor | None = None) -> Tensor:
         """[example, token, tag]."""
