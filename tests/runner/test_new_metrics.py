@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -112,6 +113,43 @@ def test_perturbed_inputs_go_through_the_engine_and_follow_the_protocol(run):
     )
 
 
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        lambda top: top,
+        lambda top: top.astype(int),
+        lambda top: top.astype(float).tolist(),
+        lambda top: set(np.flatnonzero(top).tolist()),
+    ],
+    ids=["booleans", "integers", "floats", "set of positions"],
+)
+def test_removed_tokens_may_be_any_mask_or_a_set_of_positions(run, spelt):
+    """Read as positions, a mask of 0 and 1 would take out the first word, and leave "warm"."""
+
+    def top_drop(case, protocol):
+        top = case.scores == case.scores.max()
+        return Perturbed([spelt(top)], lambda intact, p: intact - p[0])
+
+    assert values(run(top_drop), "top_drop") == pytest.approx([SURE - 0.5] * 3)
+
+
+@pytest.mark.parametrize("on_the_partial", [True, False])
+def test_a_partial_has_its_own_attributes_or_else_its_functions(run, capsys, on_the_partial):
+    def peak(case, protocol, factor):
+        return factor * abs(case.scores).max()
+
+    doubled = partial(peak, factor=2)
+    peak.higher_is_better = True
+    described = doubled if on_the_partial else peak
+    described.higher_is_better = False
+    (row,) = (row for row in run(doubled).rows() if row["metric"] == "partial")
+    assert (row["mean"], row["higher_is_better"]) == (pytest.approx(8), False)
+    assert "taken to be better" not in capsys.readouterr().err
+    described.version = 2
+    run(doubled)
+    assert stored_counts()["partial"] == 6
+
+
 def test_a_metric_runs_no_row_that_another_has_asked_for(run):
     def top_drop(case, protocol):
         return Perturbed([[case.scores.argmax()]], lambda intact, p: intact - p[0])
@@ -184,6 +222,7 @@ def test_what_is_no_metric_is_refused_before_any_work(run):
         ([lambda case, protocol: 1, lambda case, protocol: 2], "a name of its own"),
         ("my.py:one", r"function of \(case, protocol\)"),
         ("my.py:onee", "Did you mean 'one'"),
+        ("my.py:one:k=3", "takes no settings, as in my.py:one:k=3. Write a function for each"),
         ("absent.py:one", "no file absent.py"),
         (3, "not a metric"),
     ]:

@@ -52,9 +52,7 @@ def _users(name: str, code: Any) -> Metric:
         raise UsageError(
             f"{name} is not a metric: {error}. Give a function of (case, protocol)."
         ) from error
-    described = function
-    while isinstance(described, partial) and not hasattr(described, "higher_is_better"):
-        described = described.func
+    described = _holder(function, "higher_is_better")
     if not hasattr(described, "higher_is_better"):
         note(f"{name} has no attribute higher_is_better, so higher values are taken to be better.")
     direction = getattr(described, "higher_is_better", True)
@@ -64,13 +62,19 @@ def _users(name: str, code: Any) -> Metric:
         )
     if (source := fingerprint(function)) is None:
         note(f"The source of {name}, or a value it uses, cannot be read, so it always runs anew.")
-    version = keys.users_code(
-        source or uuid.uuid4().hex, getattr(function, "version", ""), direction
-    )
+    declared = getattr(_holder(function, "version"), "version", "")
+    version = keys.users_code(source or uuid.uuid4().hex, declared, direction)
     planner, sections = _UsersPlanner(name, function), tuple(Protocol.model_fields)
     return Metric(
         name, planner, "perturbation", direction, version=version, sections=sections, name=name
     )
+
+
+def _holder(function: Any, attribute: str) -> Any:
+    """Where to read an attribute. A partial that lacks it takes that of its function."""
+    while isinstance(function, partial) and not hasattr(function, attribute):
+        function = function.func
+    return function
 
 
 @dataclass
