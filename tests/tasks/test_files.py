@@ -202,6 +202,7 @@ REFUSALS = [
     ("a.csv", "text\ncafé\n".encode() + b"caf\xe9\n", "line 3. Save it as UTF-8"),
     ("a.csv", VARIANTS["sheet.xlsx"], "Save it as UTF-8"),
     ("a.jsonl", '{"text": "a"}\n{"text": "b}\n', "Invalid JSON in line 2"),
+    ("a.json", '[\n{"text": "a"},\n{"text" "b"}]', "lines 1 to 3.*column 9 of line 3"),
     ("a.jsonl", '{"text": "a"}\n[1]\n', "object in line 2"),
     ("a.jsonl", '{"text": "a", "text": "b"}', "'text' twice"),
     ("a.jsonl", '{"text": "a"}\n{"text": ["b"]}', "text in line 2"),

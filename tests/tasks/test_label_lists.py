@@ -136,7 +136,9 @@ def test_tagging_schemes(tags):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ({"tags": ["B-X"]}, "two lists of one length"),
+        ({"tags": ["B-X"]}, "two lists of one length, and have 2 and 1 items"),
+        ({"tokens": "to Rome", "tags": ["O", "B-X"]}, "words in line 1 of a.jsonl are not a list"),
+        ({"tags": "O B-X"}, "tags in line 1 of a.jsonl are not a list"),
         ({"tags": [0, 1]}, "are numbers"),
         ({"tags": ["O", -100]}, "are numbers"),
         ({"tags": ["O", "O"]}, "another tag than O"),

@@ -36,8 +36,16 @@ def entity_examples(
 ) -> Iterator[Example]:
     """`sentence` is the row's id. Without a text, the words are joined by spaces."""
     words, tags = list_in(words), list_in(tags)
-    if words is None or tags is None or len(words) != len(tags):
-        raise UsageError(f"The words and tags in {origin} must be two lists of one length.")
+    if words is None or tags is None:
+        raise UsageError(
+            f"The {'words' if words is None else 'tags'} in {origin} are not a list. Write words "
+            'as in ["to", "Rome"], and tags as in ["O", "B-LOC"].'
+        )
+    if len(words) != len(tags):
+        raise UsageError(
+            f"The words and tags in {origin} must be two lists of one length, and have "
+            f"{len(words)} and {len(tags)} items. Give each word one tag."
+        )
     words = [tidy_text(cell_text(word, "word", origin)) for word in words]
     text = " ".join(words) if is_blank(text) else tidy_text(cell_text(text, "text", origin))
     names = [classes.of_cell(tag, origin) or "o" for tag in tags]

@@ -86,9 +86,10 @@ def _decoded(text: str, name: str) -> Iterator[tuple[int, Any]]:
         except json.JSONDecodeError as error:
             # An unfinished line shows only at the start of the next one.
             lines = f"line {line}" if error.lineno == line else f"lines {line} to {error.lineno}"
+            last = "" if error.lineno == line else f" of line {error.lineno}"
             raise UsageError(
                 f"Invalid JSON in {lines} of {name}: {error.msg.removesuffix(' at')} at column "
-                f"{error.colno}. Correct it, or write the file with a JSON library."
+                f"{error.colno}{last}. Correct it, or write the file with a JSON library."
             ) from error
         except (ValueError, RecursionError) as error:
             problem = "It is nested too deeply" if isinstance(error, RecursionError) else error
