@@ -47,7 +47,7 @@ def task_from_table(
     classes = _scheme(classes, table, columns.label)
     notes = [*table.notes, *(_unused_label_column(table, columns) if kind == "classifier" else ())]
 
-    cells = [own.get(columns.label or "") for _, own in table.rows]
+    cells = [own.get(columns.label) if columns.label else None for _, own in table.rows]
     if lists := label_lists(cells):
         kind, rows = "multi-label", zip(table.rows, lists, strict=True)
         labelled = [(r, None if own is None else classes.of_list(own, r[0])) for r, own in rows]
