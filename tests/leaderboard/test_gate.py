@@ -264,3 +264,48 @@ def test_a_score_that_needs_the_whole_sample_is_not_passed_as_verified(folder, b
     folder.scores("ig", [0.5, 0.9], "consistency", sample="large")
     with pytest.raises(UsageError, match="Nothing can be verified"):
         command("check", folder.path, "--recomputed", baseline.path)
+
+
+@pytest.mark.parametrize(
+    ("values", "reason", "failures"),
+    [
+        ([None] * 4, "the metric failed with KeyError", ["undefined"]),
+        ([0.1, 0.2, 0.3, None], "the metric failed with KeyError", ["undefined"]),
+        ([None] * 4, "the explainer failed with KeyError", ["undefined"]),
+        ([float("nan")] * 4, None, ["undefined"]),
+        ([0.1, 0.2, 0.3, None], "the explainer failed with KeyError", []),
+        ([None] * 4, "the example has no label", []),
+    ],
+)
+def test_a_baseline_that_is_broken_too_excuses_nothing(
+    folder, baseline, check, command, values, reason, failures
+):
+    reasons = {"reason": [reason if value is None else None for value in values]}
+    for side in (baseline, folder):
+        side.scores("ig", VALUES)
+    folder.scores("ig", values, "mine", each=reasons)
+    assert check() == failures  # The baseline does not have the metric yet.
+    baseline.scores("ig", values, "mine", each=reasons)
+    assert check() == check("--paired") == failures
+    assert command("check", folder.path, "--recomputed", baseline.path)[0] == len(failures)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--floor", "comprehensiveness=0.9", "--floor", "comprehensiveness=0.1"],
+        ["--tolerance", "0", "--tolerance", "1"],
+        ["--tolerance", "my.py:f=0", "--tolerance", "my.py:f=1"],
+        ["--tolerance", "my.py:f=0", "--tolerance", "./my.py:f=1"],
+        ["--outliers", "0", "--outliers", "1"],
+        ["--rules", "strict.yaml", "--rules", "loose.yaml"],
+        ["--baseline", "another"],
+    ],
+)
+def test_a_second_rule_never_replaces_the_first(folder, baseline, check, options):
+    for side in (baseline, folder):
+        side.scores("ig", VALUES)
+        side.scores("ig", VALUES, "my.py:f")
+    with pytest.raises(UsageError, match="is given twice"):
+        check(*options)
+    assert check(*["--floor", "comprehensiveness=0.9"] * 2) == ["below floor"]

@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from xbench.errors import UsageError
 from xbench.metrics.catalogue import spelt_out
 
 if TYPE_CHECKING:
@@ -122,6 +123,15 @@ def add_folders(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="result folders (default: results)",
     )
+
+
+class Once(argparse.Action):
+    """For an option of which a second value must not silently replace the first."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: str | None = None) -> None:
+        if getattr(namespace, self.dest) not in (None, values):
+            raise UsageError(f"{option} is given twice, and takes only one value. Keep one.")
+        setattr(namespace, self.dest, values)
 
 
 def add_filters(parser: argparse.ArgumentParser, columns: tuple[str, ...] = FILTERS) -> None:

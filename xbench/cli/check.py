@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from xbench.cli.arguments import add_filters, filters
+from xbench.cli.arguments import Once, add_filters, filters
 from xbench.cli.output import write
 from xbench.errors import UsageError
 
@@ -13,9 +13,10 @@ from xbench.errors import UsageError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", type=Path, metavar="DIR", help="the results to check")
-    add("--baseline", type=Path, metavar="DIR", help="earlier results or an export to compare with")
+    add("--baseline", action=Once, type=Path, metavar="DIR", help="earlier results or an export to compare with")
     add(
         "--recomputed",
+        action=Once,
         type=Path,
         metavar="DIR",
         help="in place of --baseline: a sample computed again, which the results must equal",
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--outliers",
+        action=Once,
         type=float,
         metavar="SHARE",
         help="the share of examples that may exceed the tolerance (default: 0)",
@@ -47,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="compare means by a paired test, and not example by example; automatic if the "
         "model, --max-length or the version of a preset changed",
     )
-    add("--rules", type=Path, metavar="FILE", help="a YAML file of tolerances and floors")
+    add("--rules", action=Once, type=Path, metavar="FILE", help="a YAML file of tolerances and floors")
     add("--markdown", type=Path, metavar="PATH", help="also write a Markdown summary")
     add("--junit", type=Path, metavar="PATH", help="also write a JUnit summary")
     add("--json", action="store_true", help="print a list of findings")
@@ -57,15 +59,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from xbench.console import note
     from xbench.leaderboard.check.gate import check, verify
-    from xbench.leaderboard.check.rules import load_rules
+    from xbench.leaderboard.check.rules import each_once, load_rules
     from xbench.leaderboard.current import data_files
 
-    tolerances = dict(_assignment("--tolerance", text) for text in args.tolerance)
+    tolerances = each_once("--tolerance", (_assignment("--tolerance", text) for text in args.tolerance))
     rules = load_rules(
         args.rules,
         tolerance=tolerances.pop("", None),
         tolerances=tolerances,
-        floors=dict(_assignment("--floor", text) for text in args.floor),
+        floors=each_once("--floor", (_assignment("--floor", text) for text in args.floor)),
         outliers=args.outliers,
         paired=args.paired,
     )

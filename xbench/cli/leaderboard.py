@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from xbench.cli.arguments import add_filters, add_folders
+from xbench.cli.arguments import Once, add_filters, add_folders
 from xbench.cli.output import FORMAT_OF_SUFFIX, format_of, load, write
 
 
@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--against",
+        action=Once,
         metavar="EXPLAINER",
         help="add every row's paired difference from this explainer, with its p-value",
     )

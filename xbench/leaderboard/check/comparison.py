@@ -13,6 +13,7 @@ from xbench.leaderboard.check.verdict import CheckStatus, ScoreChange
 from xbench.leaderboard.names import APART, CEILING, FAULTS, FLOOR, opaque_ids
 from xbench.leaderboard.statistics.bootstrap import NEGLIGIBLE, estimate, p_greater
 from xbench.leaderboard.statistics.panel import Panel
+from xbench.store.schema import METRIC_FAILED
 
 EXAMPLES_NAMED = 3
 # Scores are comparable only where these keys are equal.
@@ -75,6 +76,19 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, rules: CheckRules) -> list[Jud
     return [*outcomes, _by_paired_test(defined, tolerance, sign)]
 
 
+def broken(rows: pd.DataFrame) -> list[Judgement]:
+    """The failures that no baseline excuses, since it may well hold the same ones.
+
+    An explainer may fail on a few odd examples. A metric may not, and nor may all scores be lost.
+    """
+    reasons = rows["reason"].dropna()
+    fatal = reasons[reasons.str.startswith(METRIC_FAILED if rows["value"].notna().any() else FAULTS)]
+    if fatal.empty:
+        return []
+    message = f"{len(fatal)} of {len(rows)} scores are undefined ({_some(fatal)})."
+    return [Judgement("undefined", message)]
+
+
 def differ(old: pd.DataFrame, new: pd.DataFrame, column: str) -> bool:
     return set(old[column].dropna().unique()) != set(new[column].dropna().unique())
 
@@ -93,6 +107,8 @@ def compare_claim(
         return "missing", f"the claim leaves out examples: {_some(absent['example_id'])}.", []
     if len(lost := both[both["value"].isna() != both["value_old"].isna()]):
         return "undefined", f"only one side has a value for: {_some(lost['example_id'])}.", []
+    if failures := broken(recomputed):
+        return failures[0].status, failures[0].message, []
     both = both.assign(**{name: opaque_ids(both[name]) for name in ("group", "group_old")})
     for column in ("higher_is_better", "reducer", "group", "selected_on"):
         if not both[column].astype("str").equals(both[f"{column}_old"].astype("str")):

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from xbench.errors import UsageError, unknown
-from xbench.leaderboard.check.comparison import Judgement, compare, compare_claim, differ
+from xbench.leaderboard.check.comparison import Judgement, broken, compare, compare_claim, differ
 from xbench.leaderboard.check.matching import floor_names, matched, read_side, under_successors
-from xbench.leaderboard.check.rules import CheckRules
+from xbench.leaderboard.check.rules import CheckRules, each_once
 from xbench.leaderboard.check.verdict import CheckStatus, Finding, Verdict
 from xbench.leaderboard.current import is_named, select
 from xbench.leaderboard.names import APART, BOARD, CEILING, FAULTS, FLOOR, board_title
@@ -60,7 +60,7 @@ def check(
         findings, near_misses = _against_baseline(old, new, rules)
         notes += [f"In the baseline, {note}" for note in old_notes]
         notes += [*_notes(old, new, rules), *near_misses]
-        findings = _with_roles(findings, old)
+        findings = _with_roles(findings, pd.concat([new, old]))
     floors = list(_against_floors(new, rules.floors, spellings))
     return Verdict([*findings, *_with_roles(floors, new)], notes)
 
@@ -100,10 +100,13 @@ def _refuse_the_same(folder: Path, other: Path) -> None:
 
 
 def _respelt(rules: CheckRules, spellings: Spellings) -> CheckRules:
-    tolerances = {
-        spellings.shown("metric", short_name(name)): value
-        for name, value in rules.tolerances.items()
-    }
+    tolerances = each_once(
+        "The tolerance",
+        (
+            (spellings.shown("metric", short_name(name)), value)
+            for name, value in rules.tolerances.items()
+        ),
+    )
     return rules.model_copy(update={"tolerances": tolerances})
 
 
@@ -115,6 +118,10 @@ def _against_baseline(
     outcomes: dict[CellName, list[Judgement]] = {
         cell: compare(rows, current.get(cell, new[:0]), rules) for cell, rows in old.groupby(_CELL)
     }
+    for cell, rows in current.items():
+        # A certain failure has been reported already. New cells are held to this too.
+        if all(one.p_value is not None for one in outcomes.get(cell, ())) and (own := broken(rows)):
+            outcomes[cell] = [*own, *outcomes.get(cell, ())]
     tests = [one for own in outcomes.values() for one in own if one.p_value is not None]
     significant = holm(np.array([test.p_value for test in tests]), rules.alpha)
     within_noise = set(map(id, itertools.compress(tests, ~significant)))

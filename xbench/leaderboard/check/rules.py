@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
+from xbench.errors import UsageError
 from xbench.settings import Settings, validate
 from xbench.yaml_files import read_yaml
 
@@ -33,6 +35,19 @@ class CheckRules(Settings):
 
     def tolerance_for(self, metric: str) -> float:
         return self.tolerances.get(metric, self.tolerance)
+
+
+def each_once(what: str, limits: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """The limits by name. A second one for a name would silently replace the first."""
+    found: dict[str, float] = {}
+    for name, value in limits:
+        if name in found and found[name] != value:
+            whose = f" for {name}" if name else ""
+            raise UsageError(
+                f"{what}{whose} is given twice, as {found[name]:g} and {value:g}. Keep only one."
+            )
+        found[name] = value
+    return found
 
 
 def load_rules(path: Path | None = None, **overrides: Any) -> CheckRules:
