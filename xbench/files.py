@@ -12,6 +12,13 @@ from pathlib import Path
 
 from xbench.errors import UsageError
 
+# No output is code, a definition, stored results, a workbook or part of a model.
+_NEVER_WRITTEN = (
+    *("*.py", "*.yaml", "*.yml", "*.parquet", "*.xlsx", "*.xlsm"),
+    *("*.safetensors", "*.bin", "*.model", "*.jinja", "vocab.*", "merges.txt"),
+    *("config.json", "*_config.json", "tokenizer.json", "*_tokens*.json", "*.index.json"),
+)
+
 
 def user_path(value: str | os.PathLike[str]) -> Path:
     """A path from Python code, with a leading `~` expanded as a shell would have done."""
@@ -44,15 +51,11 @@ def write_output(path: Path, content: str | bytes, protected: Iterable[Path] = (
     link is followed. Devices and pipes are written to directly.
 
     Raises:
-        UsageError: If `path` is one of the `protected` files, or cannot be written.
+        UsageError: If `path` is an input, such as one of the `protected` files, or cannot be written.
     """
     data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
     try:
-        if path.is_file() and any(_is_same_file(path, other) for other in protected):
-            raise UsageError(
-                f"{path} is a file that xbench read as data, so it is not replaced. "
-                "Choose another path."
-            )
+        refuse_to_replace(path, protected)
         # /dev/stdout leads to an ordinary file when the shell has redirected it to one.
         stream = next((number for number in (1, 2) if _is_same_file(path, number)), None)
         if stream or (path.exists() and not _can_replace(path)):
@@ -69,6 +72,22 @@ def write_output(path: Path, content: str | bytes, protected: Iterable[Path] = (
         raise
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+
+
+def refuse_to_replace(path: Path, protected: Iterable[Path] = ()) -> None:
+    """Raise a `UsageError` if `path` is one of the `protected` files, or is named like an input."""
+    if not os.path.isfile(path):
+        return
+    if any(_is_same_file(path, other) for other in protected):
+        raise UsageError(
+            f"{path} is a file that xbench read as data, so it is not replaced. "
+            "Choose another path."
+        )
+    if path.stat().st_size and any(map(path.resolve().match, _NEVER_WRITTEN)):
+        raise UsageError(
+            f"{path} is code, data or part of a model, so it is not replaced. "
+            "Choose another path, or delete it first."
+        )
 
 
 def _is_same_file(path: Path, other: Path | int) -> bool:

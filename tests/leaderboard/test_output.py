@@ -3,6 +3,8 @@
 import errno
 import json
 import os
+import re
+import shutil
 import stat
 import subprocess
 import sys
@@ -10,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from xbench.cli.output import FORMAT_OF_SUFFIX
 from xbench.errors import UsageError
 from xbench.files import write_output
 from xbench.store.series import Store
@@ -59,6 +62,37 @@ def test_without_a_record_the_tasks_name_protects_its_file(folder, data, command
     (tmp_path / "other.csv").write_text("old")
     command("leaderboard", folder.path, "--output", tmp_path / "other.csv")
     assert (tmp_path / "other.csv").read_text().startswith("task,model")
+
+
+def test_no_command_replaces_a_model_code_or_another_folders_scores(cli, reviews, tiny_folder):
+    shutil.copytree(tiny_folder, "model")
+    Path("my.py").write_text("def f(model, batch):\n    return batch.input_ids * 1.0\n")
+    Path("link.md").symlink_to("my.py")
+    data = "--task", reviews, "--model", "model", "--limit", 2
+    run = "run", *data, "--explainer", "my.py:f", "--metric", "comp"
+    assert cli(*run)[0] == cli(*run, "--out", "earlier")[0] == 0
+    explain = "explain", "--explainer", "my.py:f", "--model", "model", "--text", "a dog"
+    inputs = [Path("link.md"), Path("my.py")]
+    inputs += [*Path("model").iterdir(), *Path("earlier/scores").iterdir()]
+    before = [path.read_bytes() for path in inputs]
+    for path in inputs:
+        for command in (
+            (*run, "--output"),
+            (*explain, "--output"),
+            ("export", "inputs", *data, "--output"),
+            ("leaderboard", "--format", "md", "--output"),
+            ("check", "results", "--floor", "accuracy=0", "--junit"),
+        ):
+            status, _, message = cli(*command, path)
+            assert status == 2 and re.search("not replaced|No format ends", message), command
+    assert [path.read_bytes() for path in inputs] == before
+
+    for _ in range(2):  # Its own outputs are replaced, even in the model's folder.
+        assert cli(*explain, "--output", "words.jsonl")[0] == 0
+        assert cli("export", "inputs", *data, "--output", "inputs.jsonl")[0] == 0
+        for suffix, format in FORMAT_OF_SUFFIX.items():
+            assert cli("leaderboard", "--output", f"model/report{suffix}")[0] == 0
+            assert cli("leaderboard", "--format", format, "--output", "any.txt")[0] == 0
 
 
 def test_a_failed_write_leaves_the_old_file(data, monkeypatch):

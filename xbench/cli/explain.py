@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from xbench.cli import arguments
 from xbench.cli.output import write
 from xbench.errors import UsageError
+from xbench.files import refuse_to_replace
 
 if TYPE_CHECKING:
     from xbench.explanation import Explanation
@@ -120,11 +121,7 @@ def _check_output(args: argparse.Namespace, read: Iterable[Path]) -> None:
     path = args.output
     if path is None:
         return
-    if os.path.isfile(path) and any(map(path.samefile, read)):
-        raise UsageError(
-            f"{path} is a file that xbench read as data, so it is not replaced. "
-            "Choose another path."
-        )
+    refuse_to_replace(path, read)
     nearest = next(one for one in (path, *path.absolute().parents) if os.path.exists(one))
     if os.path.isdir(nearest) == (nearest == path) or not os.access(nearest, os.W_OK):
         raise UsageError(f"Cannot write a file at {path}. Choose another path.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from xbench.cli import arguments
 from xbench.cli.output import format_of, show, write
 from xbench.errors import UsageError
+from xbench.files import refuse_to_replace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,6 +82,8 @@ def main(args: argparse.Namespace) -> int:
     from xbench.runner.run import run
 
     options, format = arguments.options_of(args), format_of(args.output)
+    if args.output:  # Before the work, as far as that is known yet.
+        refuse_to_replace(args.output)
     with redirect_stdout(sys.stderr):  # What a user's explainer prints is not the result.
         asked = run(args.explainer or [], args.task, options)
     show(results := results_of(asked, options.out), args.json)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from xbench.console import note
-from xbench.files import write_output
+from xbench.files import refuse_to_replace, write_output
 from xbench.models import Encoded, Model
 from xbench.runner.experiment import build_experiment
 from xbench.runner.job import Job
@@ -20,6 +20,7 @@ from xbench.runner.stages.pairs import Pairs, PairStage
 
 def export_inputs(task_source: Any, output: Path, options: Options) -> None:
     planner, task = Planner([], options), options.task(task_source)
+    refuse_to_replace(output, task.files)
 
     def plan() -> Job:
         model = planner.models.for_task(task)
