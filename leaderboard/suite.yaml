@@ -47,6 +47,7 @@ grids:
   # The limit is for each of BLiMP's nine subsets.
   - &blimp {part: blimp, tasks: blimp, limit: 100, metrics: mrr,
             explainers: [*one-pass, logit, alti-logit]}
+  - {<<: *blimp, part: blimp-controls, explainers: [first, last, longest]}
   - {<<: *blimp, part: ioi, tasks: ioi,
      explainers: [*one-pass, logit, alti-logit, occlusion, ig-fast]}
 

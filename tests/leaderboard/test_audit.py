@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from scipy.stats import kendalltau
+from scipy.stats import kendalltau, ttest_1samp
 
 from xbench.errors import UsageError
 from xbench.leaderboard import load_results
@@ -84,6 +84,18 @@ def test_agreement_is_pooled_over_shortcuts_and_seeds(folder, command):
         assert "over shortcuts and seeds" in command(name, folder.path)[1]
 
 
+def test_the_pooled_interval_covers_the_luck_of_training(folder):
+    # No choice of examples moves these taus, which are 1, 2/3 and 1/3 for the three seeds.
+    orders = [(0.9, 0.7, 0.5, 0.3), (0.7, 0.9, 0.5, 0.3), (0.7, 0.9, 0.3, 0.5)]
+    for seed, order in enumerate(orders):
+        plant(folder, order, task="sst2+token", model=f"seed-{seed}")
+    rows = {row["metric"]: row for row in load_results([folder.path]).audit() if row["pooled"]}
+    low, _ = ttest_1samp([1, 2 / 3, 1 / 3], 0).confidence_interval()
+    bounds = [rows["comprehensiveness"][f"truth_agreement{end}"] for end in ("_low", "", "_high")]
+    assert bounds == pytest.approx([low, 2 / 3, 1], abs=0.02)
+    assert rows["sufficiency"]["truth_agreement_low"] == 1
+
+
 def test_recommend_says_which_of_two_metrics_the_truth_supports(folder):
     plant(folder, (0.2, 0.4, 0.6, 0.8), task="sst2+token")
     for name, value in (("a", 0.1), ("d", 0.8), ("random", 0.0)):
@@ -96,6 +108,7 @@ def test_recommend_says_which_of_two_metrics_the_truth_supports(folder):
     for row in (plain, planted):
         assert "truth contradicts comprehensiveness (tau -1.00" in row["reason"]
         assert "and supports sufficiency (tau 1.00" in row["reason"]
+        assert row["reason"].endswith("it clearly agrees best with sufficiency.")
 
 
 def test_another_truth_can_be_chosen(folder):
@@ -124,6 +137,14 @@ def test_saturation_is_the_same_value_and_not_a_high_mean(folder, rng, noise, fl
     assert (load_results([folder.path]).recommend()[0]["best"] is None) == bool(flags)
 
 
+def test_an_explainer_that_comes_second_does_not_hide_saturation(folder):
+    folder.scores("a", [0.9, 0.7] * 20)
+    folder.scores("b", [0.895, 0.695] * 20)
+    folder.scores("between", [0.698, 0.898] * 20)
+    folder.scores("random", [0.0] * 40)
+    assert audit(folder)["comprehensiveness"]["saturated_by"] == ["a", "b"]
+
+
 def test_the_randomisation_check_passes_or_fails_and_ranks_nothing(folder):
     values = {"blind": [0.95, 0.99], "ig": [0.0, 0.3], "unsure": [0.6, 1.0]}
     for (name, own), score in zip(values.items(), (0.9, 0.6, 0.3), strict=True):
@@ -137,6 +158,9 @@ def test_the_randomisation_check_passes_or_fails_and_ranks_nothing(folder):
     assert {row["rank_best"] for row in rows} == {None}
     assert results.recommend()[0]["best"] == "ig"
     assert "blind (fails randomisation)" in str(results)
+    for format in ("table", "md", "latex", "html"):
+        for cell in ("fail 0.970", "pass 0.150", "undecided 0.800"):
+            assert cell in results.render(format)
 
 
 def test_every_flag_and_figure_is_shown_in_every_format(folder):

@@ -1,6 +1,7 @@
 """`xbench recommend`, and the sentence that the tables repeat."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from xbench.leaderboard.verdicts.margins import Margins
 from xbench.store.plans import Planned, write_plan
 
 PUBLISHED = Path(__file__).parents[2] / "leaderboard" / "results"
+# The manual's figures are from more trials than a quick test has time for.
+TRIALS = int(os.environ.get("XBENCH_TRIALS", 200))
 
 
 def advice(folder, **options):
@@ -70,7 +73,8 @@ def test_one_that_is_worse_by_the_margin_is_called_as_good_at_most_one_time_in_t
     rng, count, draw, n
 ):
     # Any of the nineteen counts as an error, since the cheapest of them would be recommended.
-    errors = [bool(passing(draw(rng, count, n)) - {"0"}) for _ in range(200)]
+    errors = [bool(passing(draw(rng, count, n)) - {"0"}) for _ in range(TRIALS)]
+    print(f"{draw.__name__}, {n} examples, {count} explainers: {np.mean(errors):.1%}")
     assert np.mean(errors) <= 0.05
 
 
@@ -179,6 +183,8 @@ def test_finding_no_difference_is_not_finding_equality(folder):
     # The differences have a deviation of 0.41, and 0.051 - 0.01 of the margin is left.
     assert row["more_examples"] == pytest.approx(((1.96 + 0.84) * 0.41 / 0.041) ** 2, rel=0.2)
     assert "too thin to tell whether ig is as good" in row["reason"]
+    marks = {one["recommended"] for one in load_results([folder.path]).rows()}
+    assert marks == {"best mean", None}
 
 
 def test_without_a_floor_there_is_no_default_margin(folder):
@@ -186,6 +192,7 @@ def test_without_a_floor_there_is_no_default_margin(folder):
     assert "neither a floor nor another" in advice(folder)["reason"]
     folder.scores("ig", wavy(0.499, 1), seconds=0.05)
     assert advice(folder)["best"] is None
+    assert advice(folder, margin=0.05)["cheapest"] == "ig"  # As it is once a third one is there.
     folder.scores("ixg", wavy(0.1))
     row = advice(folder)
     assert (row["margin"], row["best"], row["cheapest"]) == (None, "lime", None)
@@ -220,6 +227,7 @@ def test_the_old_consistency_founds_no_recommendation(folder):
         folder.scores(name, wavy(mean), "consistency")
     row = advice(folder)
     assert (row["best"], row["flags"]) == (None, ["old form"])
+    assert "**" not in load_results([folder.path]).render("md")
     for name, mean in (("ig", 0.5), ("ixg", 0.9), ("random", 0.1)):
         folder.scores(name, wavy(mean), "seqpg")
     row = advice(folder)
@@ -278,3 +286,17 @@ def test_the_published_results():
     squad = found["squad"]
     assert (squad["best"], squad["cheapest"], squad["flags"]) == (None, None, ["saturated"])
     assert (found["ag_news"]["best"], found["ag_news"]["cheapest"]) == ("attnlrp", "attnlrp")
+
+
+def test_no_published_winner_of_blimp_owes_it_to_position():
+    results = load_results([PUBLISHED], names={"task": ["blimp"]})
+    table = results.table().query("metric == 'mrr'")
+    means = table.pivot(index="task", columns="explainer", values="mean")
+    assert len(means) == 10 and means[["first", "last", "longest"]].notna().all(axis=None)
+    for row in results.recommend():
+        own = means.loc[row["task"]]
+        assert "attention" not in [row["best"], row["cheapest"], *as_good(row)]
+        assert row["best"] is None or own[row["best"]] > own[["first", "last", "longest"]].max()
+    by_position = means[means[["first", "last"]].max(axis=1) == 1].index
+    unbeaten = {row["task"] for row in results.audit() if "control not beaten" in row["flags"]}
+    assert len(by_position) and set(by_position) <= unbeaten

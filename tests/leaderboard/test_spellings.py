@@ -19,6 +19,9 @@ SPELLINGS = [
     ("protocol", "p.yaml", "x/../p.yaml"),
     ("explainer", "my.py:f:power=2", "./my.py:f:power=2"),
     ("explainer", "/home/ann/my.py:f", "my.py:f"),
+    ("explainer", "ixg", "IxG"),
+    ("explainer", "lime:samples=9,kernel_width=2", "LIME: kernel-width = 2, samples=9"),
+    ("protocol", "eraser", "ERASER"),
     ("metric", "./my.py:fn", "my.py:fn"),
     ("metric", "sub/my.py:fn", "/home/ann/sub/my.py:fn"),
 ]
@@ -87,6 +90,26 @@ def test_paths_with_other_content_or_another_last_part_stay_apart(folder):
         store(folder, [0.5], model=model, model_key=key)
     store(folder, [0.5], task="other", model="b/model", model_key="one")
     assert len(set(listed(folder, "model"))) == 3
+
+
+def test_capitals_count_where_the_code_differs(folder):
+    store(folder, [0.5], explainer="my.py:f")
+    store(folder, [0.25], explainer="my.py:F", explainer_key="other")
+    assert sorted(listed(folder, "explainer", "mean")) == [("my.py:F", 0.25), ("my.py:f", 0.5)]
+
+
+def test_no_explainer_competes_with_itself_in_real_runs(cli, reviews, tiny_folder):
+    def run(*names):
+        options = "--task", reviews, "--model", tiny_folder, "--metric", "comp", "--limit", 12
+        rows = cli("run", *options, *(f"--explainer={name}" for name in names), "--json")[1]
+        return {row["explainer"] for row in rows}
+
+    assert run("ixg", "IxG", "random") == {"ixg", "random"}
+    run("IXG", "ig:steps=2", "ig@1:steps=2")
+    names = {row["explainer"] for row in cli("leaderboard", "--json")[1]}
+    assert names == {"IXG", "ig:steps=2", "ig@1:steps=2", "random"}
+    (advice,) = cli("recommend", "--json")[1]
+    assert advice["set_aside"] == {"ig@1:steps=2": "the same as ig:steps=2", "random": "floor"}
 
 
 def test_a_changed_model_finds_its_original_under_another_spelling(folder):

@@ -166,7 +166,7 @@ def build_boards(
 
 
 def _board(names: tuple[str, ...], rows: pd.DataFrame, metric_order: Sequence[str]) -> Board:
-    needed = [*COLUMNS, "reason", "selected_on", "metric_role", "metric_key"]
+    needed = [*COLUMNS, "reason", "selected_on", "metric_role", "metric_key", "attribution_key"]
     by_metric = dict(list(rows[needed].groupby("metric")))
     order = dict.fromkeys([*metric_order, *in_reading_order(by_metric)])
     columns = {name: _column(by_metric[name]) for name in order if name in by_metric}

@@ -74,13 +74,13 @@ class Spellings:
     def join_by_content(self, rows: pd.DataFrame) -> None:
         """Join paths with the same last part and content, such as a relative and an absolute one.
 
-        Two paths stay apart if any board has different content under them.
+        Capitals do not count, nor do the order and spacing of settings. Two names stay apart if
+        any board has different content under them.
         """
         for column in KEY_COLUMNS:
-            alike: dict[tuple[str, str], dict[str, _Contents]] = defaultdict(dict)
+            alike: dict[tuple[str, ...], dict[str, _Contents]] = defaultdict(dict)
             for name, own in self._contents(self.applied(rows), column).items():
-                path, rest = _normalised(name)
-                kept = alike[posixpath.basename(path), rest]
+                kept = alike[_likeness(name)]
                 same = next((other for other in kept if _agree(own, kept[other])), name)
                 kept[same] = own | kept.get(same, {})
                 self.show_as(column, name, same)
@@ -109,6 +109,12 @@ def _normalised(name: str) -> tuple[str, str]:
     """A name's path in its plainest spelling, and what follows the path."""
     path = _AFTER_PATH.split(name)[0]
     return posixpath.normpath(path.replace("\\", "/")), name[len(path) :]
+
+
+def _likeness(name: str) -> tuple[str, ...]:
+    """What two names must share to be joined, such as `IG: steps=8` and `ig:steps=8`."""
+    path, rest = _normalised("".join(name.casefold().split()))
+    return posixpath.basename(path), *sorted(re.split("[:,]", rest.replace("-", "_")))
 
 
 def common_spellings(*folders_scores: pd.DataFrame) -> Spellings:

@@ -119,7 +119,11 @@ class Planner:
         protocol = self.protocol.for_kind(kind)
         found = [resolve(one, protocol.explainers) for one in self._sources or protocol.compares]
         refuse_clashes("explainer", [(one.name, one.key or id(one.method)) for one in found])
-        return list({explainer.name: explainer for explainer in found}.values())
+        # `IxG` is `ixg`, and must not compete with itself.
+        spelt: dict[tuple[str, str], ExplainerSpec] = {}
+        for one in found:
+            spelt.setdefault(("".join(one.name.casefold().split()), one.key or one.name), one)
+        return list(spelt.values())
 
     def _asked(self, kind: str) -> list[Metric]:
         defaults = self.protocol.for_kind(kind).metrics

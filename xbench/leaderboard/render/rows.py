@@ -47,7 +47,8 @@ def _rows(found: Recommendation, differences: Differences | None) -> Iterator[di
     ranks = {metric: ranking.ranks() for metric, ranking in board.rankings.items()}
     findings = {metric: own.figures() for metric, own in audit.metrics.items()}
     advice = dict.fromkeys(found.with_status("as good"), "as good") if found.best else {}
-    advice |= {found.best: "best"} if found.best else {}
+    if found.best:
+        advice[found.best] = "best" if found.best in advice else "best mean"
     for explainer in board.explainers:
         cost, flags = board.costs[explainer], audit.explainer_flags(explainer)
         for metric, column in board.columns.items():

@@ -104,7 +104,7 @@ def _doubts(found: Recommendation, contest: Contest) -> Iterator[str]:
         yield (
             f"The evidence is too thin to tell whether {_joined(others)} {verb} {question}"
             + (f", or whether {found.best} really leads." if found.best in undecided else ".")
-            + _more(found, contest, "")
+            + (_more(found, contest, "") or " A thousand times the examples might not settle it.")
         )
     if contest.floor is None:
         yield "No floor was run, so nothing shows that it beats chance" + (
@@ -145,7 +145,12 @@ def _disagreement(found: Recommendation) -> Iterator[str]:
         )
     if stances:
         parts = [f"{stance} {_joined(names)}" for stance, names in stances.items()]
-        yield f"The known truth {', and '.join(parts)}."
+        yield f"Among the explainers that it scored, the known truth {', and '.join(parts)}."
+    bounds = {m: one for m in metrics if (one := found.support[m].interval) and columns[m].role != TRUTH}
+    for metric, (low, _) in bounds.items():
+        rivals = [high for other, (_, high) in bounds.items() if other != metric]
+        if rivals and low > max(0, *rivals):
+            yield f"Of these metrics, it clearly agrees best with {metric}."
 
 
 def _stance(agreement: TruthAgreement) -> str:

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from xbench.leaderboard.board import Board, MeanScore, MetricColumn
-from xbench.leaderboard.names import CEILING, CONTROL, FLOOR
+from xbench.leaderboard.names import CEILING, CHECK, CONTROL, FLOOR
 from xbench.leaderboard.statistics.ranking import Rank
-from xbench.leaderboard.verdicts.audit import OLD_FORM, BoardAudit
+from xbench.leaderboard.verdicts.audit import BoardAudit
 
 ABSENT = "–"
 ARROWS = {True: " ↑", False: " ↓", None: ""}
@@ -86,13 +86,16 @@ def board_table(audit: BoardAudit) -> Table:
         detail = ", ".join([_count(column), *audit.metrics[metric].flags])
         heading = Heading(metric + ARROWS[column.higher_is_better], detail, metric)
         content[heading] = _entries(column, names, _stressed(audit, metric))
+        if column.role == CHECK:
+            results = (audit.checks.randomisation.get(name, "") for name in names)
+            content[heading] = [*map(_with_result, content[heading], results)]
     coverage = [board.coverage[name] for name in names]
     stored = "stored" + f", {board.n_truncated} truncated" * bool(board.n_truncated)
     content[Heading("examples", stored)] = [TableEntry(str(n), value=n) for n in coverage]
     content |= cost_columns(board, names)
 
     notes = [
-        *(f"The run warned: {text}" for text in board.warnings),
+        *(f"The run noted: {text}" for text in board.warnings),
         *_coverage_notes(board),
         *hardware_notes(board),
         *_power_notes(board),
@@ -127,7 +130,7 @@ def _label(audit: BoardAudit, explainer: str) -> str:
 def _stressed(audit: BoardAudit, metric: str) -> set[str]:
     """The candidates that no other beats, and that beat the floors, the controls and something."""
     column, own = audit.board.columns[metric], audit.metrics[metric]
-    if not column.ranking or not own.contest or set(own.flags) - {OLD_FORM}:
+    if not column.ranking or not own.contest or own.flags:
         return set()
     wins, candidates = column.ranking.wins, own.contest.candidates
     hurdles = [name for name in own.contest.with_role(FLOOR, CONTROL) if name in column.cells]
@@ -165,6 +168,11 @@ def _entries(column: MetricColumn, explainers: list[str], stressed: set[str]) ->
         )
 
     return [entry(name) for name in explainers]
+
+
+def _with_result(entry: TableEntry, result: str) -> TableEntry:
+    """A check's figure, after its outcome."""
+    return entry if entry.value is None else replace(entry, text=f"{result} {entry.text}")
 
 
 def cost_columns(board: Board, explainers: list[str]) -> dict[Heading, list[TableEntry]]:

@@ -89,7 +89,7 @@ def _recommendation_table(found: Recommendation) -> Table:
         **cost_columns(board, names),
     }
     rows = [list(row) for row in zip(*content.values(), strict=True)]
-    notes = [*hardware_notes(board), *(f"The run warned: {text}" for text in board.warnings)]
+    notes = [*hardware_notes(board), *(f"The run noted: {text}" for text in board.warnings)]
     return Table(board.title, list(content), rows, [reason(found)], notes)
 
 
@@ -156,8 +156,8 @@ def _pooled_table(pooled: PooledAudit) -> Table:
     where = [data_title(pooled.task, pooled.split), pooled.model, f"{pooled.protocol} protocol"]
     title = " · ".join(filter(None, [f"Agreement with {truths}, over shortcuts and seeds", *where]))
     spread = (
-        "The interval covers the choice of examples. The lowest and the highest table show how "
-        "much the shortcut and the training seed matter."
+        "The interval covers the choice of examples and, where a shortcut has several, of training "
+        "seeds. It holds for these explainers and shortcuts only."
     )
     scope = {"protocol": pooled.protocol}
     return Table(title, headings, rows, notes=[_TAU_LEGEND, spread], scope=scope)

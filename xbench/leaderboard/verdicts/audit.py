@@ -21,6 +21,8 @@ from xbench.leaderboard.verdicts.truth import TruthAgreement, pooled, truth_agre
 OLD_FORM, SATURATED = "old form", "saturated"
 NOT_BEATEN = {FLOOR: "floor not beaten", CONTROL: "control not beaten"}
 CONSTANT, FAILS_RANDOMISATION = "constant", "fails randomisation"
+# Tables are pooled if they share these: task without the shortcut, split, original model, protocol.
+_Family = tuple[str, str, str | None, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +120,8 @@ def audit_boards(boards: Sequence[Board], truth: str | None = None) -> list[Boar
 
 
 def pooled_audits(audits: Sequence[BoardAudit]) -> list[PooledAudit]:
-    found: dict[Any, dict[str, list[TruthAgreement]]] = defaultdict(lambda: defaultdict(list))
+    # By family of tables, metric and shortcut.
+    found: dict[_Family, dict[str, dict[str, list[TruthAgreement]]]] = defaultdict(dict)
     versions: dict[Any, tuple[str | None, str]] = {}
     for audit in audits:
         board = audit.board
@@ -129,10 +132,11 @@ def pooled_audits(audits: Sequence[BoardAudit]) -> list[PooledAudit]:
                 # Two versions of a metric, or two kinds of truth, are never averaged.
                 version = board.columns[metric].metric_key, own.agreement.truth
                 if versions.setdefault((family, metric), version) == version:
-                    found[family][metric].append(own.agreement)
+                    by_shortcut = found[family].setdefault(metric, {})
+                    by_shortcut.setdefault(board.task, []).append(own.agreement)
     return [
-        PooledAudit(task, split, model, protocol, {m: pooled(each) for m, each in own.items()})
-        for (task, split, model, protocol), own in found.items()
+        PooledAudit(*family, {metric: pooled(each.values()) for metric, each in own.items()})
+        for family, own in found.items()
     ]
 
 

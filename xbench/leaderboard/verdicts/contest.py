@@ -101,7 +101,8 @@ class Contest:
     def saturating(self) -> list[str]:
         """The leading candidates, if they get practically the same value on nearly every example.
 
-        The list is empty where the metric still tells the first from the second.
+        Any other candidate counts, and not only the second. Otherwise a further explainer that
+        happened to come between the two would make a winner of the first.
         """
         if len(self.candidates) < 2 or self.clusters < _FEWEST:
             return []
@@ -114,7 +115,7 @@ class Contest:
             for name in others
             if np.mean(np.abs(self.values[name] - self.values[best]) <= tolerance) >= _NEARLY_ALL
         ]
-        return [best, *alike] if others[0] in alike else []
+        return [best, *alike] if alike else []
 
 
 def contest_on(board: Board, metric: str, checks: ExplainerChecks) -> Contest | None:
@@ -125,6 +126,7 @@ def contest_on(board: Board, metric: str, checks: ExplainerChecks) -> Contest | 
     set_aside = {
         # Choosing the best of several maps by the metric itself lifts even random ones.
         **dict.fromkeys(column.tuned_on_test, "tuned on it"),
+        **{name: f"the same as {first}" for name, first in _copies(column.rows).items()},
         **dict.fromkeys(checks.with_result("fail"), "failing the randomisation check"),
         **dict.fromkeys(checks.constant, "constant"),
         **board.roles,
@@ -133,6 +135,21 @@ def contest_on(board: Board, metric: str, checks: ExplainerChecks) -> Contest | 
     if controls:
         panel = Panel.of(pd.concat([column.rows, *(rows for _, _, rows in controls)]))
     return Contest.of(panel, set_aside | {name: role for name, role, _ in controls})
+
+
+def _copies(rows: pd.DataFrame) -> dict[str, str]:
+    """For each further name of the very same attributions, the shortest name that they have.
+
+    Spelling out a default setting gives such a name. Its equal scores would pass for saturation.
+    """
+    keys = rows.groupby("explainer")["attribution_key"].unique()
+    first: dict[frozenset[str], str] = {}
+    shortest = {
+        name: first.setdefault(frozenset(keys[name]), name)
+        for name in sorted(keys.index, key=len)
+        if pd.notna(keys[name]).all()
+    }
+    return {name: other for name, other in shortest.items() if name != other}
 
 
 def _control_metrics(board: Board, metric: str) -> Iterator[tuple[str, str, pd.DataFrame]]:

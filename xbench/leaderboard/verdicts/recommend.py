@@ -83,10 +83,11 @@ def recommend(
         return replace(found, more_examples=more_to_beat(contest, contest.unbeaten))
     if undecided := [name for name in found.with_status("undecided") if name != leader]:
         found = replace(found, more_examples=margins.more_to_settle(undecided))
-    # Without a floor, a leader that beats nothing may be no better than chance.
-    if contest.floor is None and not any(one.is_behind for one in candidates):
-        return found
     good, costs = found.with_status("as good"), audit.board.costs
+    # Without a floor, the leader has met only the other candidates, and that must show something.
+    has_finding = any(one.is_behind or one.explainer in good for one in candidates)
+    if contest.floor is None and not (has_finding and candidates[1:]):
+        return found
     return replace(
         found,
         best=leader,

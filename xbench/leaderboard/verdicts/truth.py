@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import stdtrit
 
-from xbench.leaderboard.statistics.bootstrap import NEGLIGIBLE
+from xbench.leaderboard.statistics.bootstrap import NEGLIGIBLE, RESAMPLES
 from xbench.leaderboard.statistics.panel import joined
 from xbench.leaderboard.verdicts.contest import Contest
 
@@ -74,16 +75,35 @@ def _pair_orders(
     return np.sign(leads) * (np.abs(leads) > NEGLIGIBLE)
 
 
-def pooled(agreements: Sequence[TruthAgreement]) -> TruthAgreement:
-    """The mean over tables.
+def pooled(by_shortcut: Collection[Sequence[TruthAgreement]]) -> TruthAgreement:
+    """The mean over tables, of which each shortcut has one for each training seed.
 
     Tables with the same examples get the same draws, so a second training seed does not count as
-    new examples.
+    new examples. The luck of the training is added to each draw.
     """
+    agreements = [one for seeds in by_shortcut for one in seeds]
     drawn = [one.resamples for one in agreements if one.resamples is not None]
+    resamples = None
+    if len(drawn) == len(agreements):
+        luck = _luck_of_training([[one.value for one in seeds] for seeds in by_shortcut])
+        resamples = (np.mean(drawn, axis=0) + luck).clip(-1, 1)
     return TruthAgreement(
         agreements[0].truth,
         [tau for one in agreements for tau in one.taus],
-        np.mean(drawn, axis=0) if len(drawn) == len(agreements) else None,
+        resamples,
         min(one.n_explainers for one in agreements),
     )
+
+
+def _luck_of_training(taus: Sequence[Sequence[float]]) -> np.ndarray:
+    """How far other seeds would move the mean of these [shortcut, seed] values: [resample].
+
+    There are too few seeds to resample, so this is Student's t, with the spread within shortcuts.
+    """
+    count = sum(map(len, taus))
+    freedom = count - len(taus)
+    if not freedom:
+        return np.zeros(RESAMPLES)
+    variance = sum(len(own) * np.var(own) for own in taus) / freedom
+    levels = (np.random.default_rng(0).permutation(RESAMPLES) + 0.5) / RESAMPLES
+    return np.sqrt(variance / count) * stdtrit(freedom, levels)
