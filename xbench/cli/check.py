@@ -13,7 +13,13 @@ from xbench.errors import UsageError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", type=Path, metavar="DIR", help="the results to check")
-    add("--baseline", action=Once, type=Path, metavar="DIR", help="earlier results or an export to compare with")
+    add(
+        "--baseline",
+        action=Once,
+        type=Path,
+        metavar="DIR",
+        help="earlier results or an export to compare with",
+    )
     add(
         "--recomputed",
         action=Once,
@@ -49,7 +55,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="compare means by a paired test, and not example by example; automatic if the "
         "model, --max-length or the version of a preset changed",
     )
-    add("--rules", action=Once, type=Path, metavar="FILE", help="a YAML file of tolerances and floors")
+    add(
+        "--rules",
+        action=Once,
+        type=Path,
+        metavar="FILE",
+        help="a YAML file of tolerances and floors",
+    )
     add("--markdown", type=Path, metavar="PATH", help="also write a Markdown summary")
     add("--junit", type=Path, metavar="PATH", help="also write a JUnit summary")
     add("--json", action="store_true", help="print a list of findings")
@@ -62,7 +74,9 @@ def main(args: argparse.Namespace) -> int:
     from xbench.leaderboard.check.rules import each_once, load_rules
     from xbench.leaderboard.current import data_files
 
-    tolerances = each_once("--tolerance", (_assignment("--tolerance", text) for text in args.tolerance))
+    tolerances = each_once(
+        "--tolerance", (_assignment("--tolerance", text) for text in args.tolerance)
+    )
     rules = load_rules(
         args.rules,
         tolerance=tolerances.pop("", None),

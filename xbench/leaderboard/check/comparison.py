@@ -82,7 +82,9 @@ def broken(rows: pd.DataFrame) -> list[Judgement]:
     An explainer may fail on a few odd examples. A metric may not, and nor may all scores be lost.
     """
     reasons = rows["reason"].dropna()
-    fatal = reasons[reasons.str.startswith(METRIC_FAILED if rows["value"].notna().any() else FAULTS)]
+    fatal = reasons[
+        reasons.str.startswith(METRIC_FAILED if rows["value"].notna().any() else FAULTS)
+    ]
     if fatal.empty:
         return []
     message = f"{len(fatal)} of {len(rows)} scores are undefined ({_some(fatal)})."

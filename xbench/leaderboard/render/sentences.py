@@ -146,7 +146,9 @@ def _disagreement(found: Recommendation) -> Iterator[str]:
     if stances:
         parts = [f"{stance} {_joined(names)}" for stance, names in stances.items()]
         yield f"Among the explainers that it scored, the known truth {', and '.join(parts)}."
-    bounds = {m: one for m in metrics if (one := found.support[m].interval) and columns[m].role != TRUTH}
+    bounds = {
+        m: one for m in metrics if (one := found.support[m].interval) and columns[m].role != TRUTH
+    }
     for metric, (low, _) in bounds.items():
         rivals = [high for other, (_, high) in bounds.items() if other != metric]
         if rivals and low > max(0, *rivals):
