@@ -2,6 +2,7 @@ description: The best of ten random maps on each example; the control for faml.
 display_name: Best of random
 method: xbench.explainers.controls:BestOfRandom
 version: 1
+kinds: [classifier, prompted, next-token, span, multi-label, regression, token]
 role: control
 signed: false
 seeded: true

@@ -6,6 +6,7 @@ citation: >-
   Encoder-Decoder Transformers.
 method: xbench.explainers.attention:gradient_attention
 version: 1
+kinds: [classifier, prompted, next-token, span, multi-label, regression, token]
 needs: [attention, gradients]
 signed: false
 departures:

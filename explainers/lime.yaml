@@ -7,6 +7,7 @@ method: xbench.explainers.sampling:Lime
 version: 1
 one_at_a_time: true
 seeded: true
+favoured_by: [lds]
 settings:
   samples: auto     # a number | auto
   per_token: 10     # what auto gives each token, counting from 10 to 300 of them

@@ -14,3 +14,4 @@ settings:
   baseline: mask
   output: probability  # probability | logit
   unit: token          # what is switched off together: token | word | sentence | passage
+  removal: replace     # replace (with the baseline) | delete

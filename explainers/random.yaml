@@ -5,3 +5,5 @@ version: 1
 role: floor
 signed: false
 seeded: true
+implied:
+  unit: token  # what gets one draw: token | word | sentence | passage

@@ -5,5 +5,6 @@ citation: >-
   Abnar and Zuidema (2020). Quantifying Attention Flow in Transformers.
 method: xbench.explainers.attention:rollout
 version: 1
+kinds: [classifier, prompted, next-token, span, multi-label, regression, token]
 needs: [attention]
 signed: false

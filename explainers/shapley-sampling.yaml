@@ -13,3 +13,4 @@ settings:
   output: logit
 implied:
   unit: token  # what is switched off together: token | word | sentence | passage
+  removal: replace  # replace (with the baseline) | delete

@@ -111,9 +111,13 @@ simulatability:
   beta: 1.0            # the weight of the explanation's loss
   top: 0.1             # the explanation is taught as equal weight on this share of the tokens
 
+generation:
+  end_token: false  # whether the token that ends a response is explained with it
+  masks: 64         # the random subsets of the sources behind lds
+
 # What changes for tasks of another kind than classifier: any of the settings above. Whatever is
-# set, only eligible tokens are ranked and removed for the kinds prompted, next-token, span and
-# token, and for the last two they are replaced.
+# set, only eligible tokens are ranked and removed for the kinds prompted, next-token, generation,
+# span and token, and for the last two they are replaced.
 kinds:
   next-token:
     metrics: [mrr, comprehensiveness, sufficiency, aopc_comprehensiveness, aopc_sufficiency,
@@ -125,3 +129,11 @@ kinds:
     ranking: {sign: absolute}
     naopc: {ranking: {sign: absolute}}
     plausibility: {ranking: {sign: absolute}}
+  generation:
+    metrics: [top3_drop, lds, top1_drop, plausibility_ap]
+    compares: [leave-one-out, contextcite, attnlrp, attention, grad-norm,
+               overlap, first, last, longest, random]
+    explainers: {attention: {layers: all}}
+    ranking: {unit: sentence}
+    naopc: {ranking: {unit: sentence}, removal: {method: delete}}
+    plausibility: {ranking: {unit: sentence}}

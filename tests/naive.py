@@ -45,3 +45,22 @@ def largest_error(results, explainer, task, module, tokenizer, head):
         for metric, value in zip(("comprehensiveness", "sufficiency"), naive, strict=True):
             errors.append(abs(stored[row.example_id, metric] - value))
     return np.max(errors)
+
+
+@torch.no_grad()
+def response_log_probs(module, prompt, response):
+    """Each response token's log-probability, in float64, from one plain call."""
+    prompt, response = torch.tensor([list(prompt)]), torch.tensor([list(response)])
+    if module.config.is_encoder_decoder:
+        logits = module(input_ids=prompt, labels=response).logits
+    else:
+        logits = module(input_ids=torch.cat([prompt, response], 1)).logits[
+            :, prompt.shape[1] - 1 : -1
+        ]
+    return logits.double().log_softmax(2).gather(2, response[..., None]).flatten().numpy()
+
+
+def without(ids, *groups):
+    """The ids, less those at the positions in any of the groups."""
+    gone = {position for group in groups for position in group}
+    return [one for position, one in enumerate(ids) if position not in gone]

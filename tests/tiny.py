@@ -45,6 +45,7 @@ MORE_DECODERS = {
     "gpt_neox": {"partial_rotary_factor": 0.5},
     "opt": {"ffn_dim": 24, "word_embed_proj_dim": 12},
 }
+_BART = ("layers", 2), ("attention_heads", 4), ("ffn_dim", 24)
 WINDOW = 40
 # For each kind of model: its class in transformers, and the families that the tests give it.
 KINDS = {
@@ -105,13 +106,39 @@ def module(family="bert", labels=("negative", "positive"), seed=0, kind="classif
         "deberta-v2": {"relative_attention": True, "pos_att_type": ["p2c", "c2p"]},
     }.get(family, {})
     config = transformers.AutoConfig.for_model(family, **(sizes | changes))
+    return _random(KINDS[kind][0], config, seed)
+
+
+def _random(auto_class, config, seed):
     with torch.random.fork_rng(), torch.no_grad():
         torch.manual_seed(seed)
-        built = KINDS[kind][0].from_config(config)
+        built = auto_class.from_config(config)
         for name, weight in built.named_parameters():
             is_gain = weight.dim() == 1 and name.endswith("weight")
             weight.normal_(float(is_gain), 0.3)
     return built.eval()
+
+
+def writer(family, seed=0, **changes):
+    """A model that writes answers, with room for a prompt, and its tokenizer."""
+    if family not in ("t5", "bart"):
+        options = {"max_position_embeddings": 128} | changes
+        return module(family, seed=seed, kind="next-token", **options), tokenizer(family)
+    ids = {"pad_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 1}
+    sizes = {
+        "t5": {"d_kv": 4, "d_ff": 24, "num_layers": 2, "num_heads": 4}
+        | {"feed_forward_proj": "gated-gelu"},
+        "bart": {f"{part}_{name}": size for part in ("encoder", "decoder") for name, size in _BART}
+        | {"max_position_embeddings": 128, "forced_eos_token_id": None},
+    }[family]
+    config = transformers.AutoConfig.for_model(
+        family, vocab_size=len(VOCABULARY), d_model=16, **(ids | sizes | changes)
+    )
+    ending = tokenizer("llama")
+    ending.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        "$A [SEP]", special_tokens=[("[SEP]", 2)]
+    )
+    return _random(transformers.AutoModelForSeq2SeqLM, config, seed), ending
 
 
 def model(family="bert", prompt=PROMPT, **options):

@@ -51,6 +51,7 @@ def run(
     plant: str | None = None,
     plant_seed: int = 0,
     budget: str | float | None = None,
+    unit: str | None = None,
 ) -> Results:
     """Explain a task's examples, score the explanations, store both, and return the table.
 
@@ -90,6 +91,8 @@ def run(
             decides, so that the right explanation is known.
         plant_seed: The seed of that copy's training.
         budget: A time such as "10m", or seconds. Examples are added until it is spent.
+        unit: What is ranked and removed: "token", "word", "sentence" or "passage". By default, the
+            protocol's, which for generated answers is the sentence.
 
     Returns:
         The scores that were asked for. Printed, they are a table.
@@ -132,6 +135,7 @@ def run(
         plant=plant,
         plant_seed=plant_seed,
         budget=budget,
+        unit=unit,
         encoding=encoding,
     )
     if not _listed(task):
@@ -148,7 +152,8 @@ class Explainer:
     Args:
         explainer: A name such as "ig:steps=20", or a function of (model, batch).
         model: A hub name, a folder or a loaded model. By default, the task's.
-        unit: What the results' `units` are: "token", "word", "sentence" or "passage".
+        unit: What the results' `units` are: "token", "word", "sentence" or "passage". By default
+            they are tokens, and for a generated answer sentences.
         task: A task that gives the default model, and the prompt by which a language model
             classifies.
         tokenizer: Needed with a loaded model.
@@ -165,6 +170,7 @@ class Explainer:
         special_tokens: Whether a special token that is spelt out in a text is read as "text" or as
             a "token". With "auto", only markers that were added to the tokenizer are tokens.
         allow_pickle: Whether to load weights that are not safetensors. Only for files you trust.
+        protocol: For a generated answer, the rules by which sources are removed.
 
     Raises:
         UsageError: For bad input, or an explainer that does not suit the model.
@@ -180,7 +186,7 @@ class Explainer:
         explainer: Any,
         model: Any = None,
         *,
-        unit: str = "token",
+        unit: str | None = None,
         task: Any = None,
         tokenizer: Any = None,
         seed: int = 0,
@@ -195,6 +201,7 @@ class Explainer:
         head: str | None = None,
         special_tokens: str = "auto",
         allow_pickle: bool = False,
+        protocol: Location = "standard",
     ) -> None:
         from xbench.runner.explain import TextExplainer
         from xbench.runner.options import Options, class_names
@@ -214,8 +221,10 @@ class Explainer:
             head=head,
             special_tokens=special_tokens,
             allow_pickle=allow_pickle,
+            protocol=os.fspath(protocol),
+            unit=unit,
         )
-        self._texts = TextExplainer(explainer, task, options, unit)
+        self._texts = TextExplainer(explainer, task, options)
 
     # A string is an iterable of strings too. The first form that fits is the one that counts.
     @overload
@@ -227,6 +236,8 @@ class Explainer:
         target: str | int | None = None,
         foil: str | None = None,
         position: int | None = None,
+        context: str | Iterable[str] | None = None,
+        response: str | None = None,
     ) -> Explanation: ...
 
     @overload
@@ -238,6 +249,8 @@ class Explainer:
         target: str | int | Iterable[str | int | None] | None = None,
         foil: str | Iterable[str | None] | None = None,
         position: int | Iterable[int | None] | None = None,
+        context: str | Iterable[str | Iterable[str]] | None = None,
+        response: str | Iterable[str | None] | None = None,
     ) -> list[Explanation]: ...
 
     def __call__(
@@ -248,6 +261,8 @@ class Explainer:
         target: Any = None,
         foil: Any = None,
         position: Any = None,
+        context: Any = None,
+        response: Any = None,
     ) -> Explanation | list[Explanation]:
         """Explain one text, or many in batches.
 
@@ -260,6 +275,8 @@ class Explainer:
                 model predicts.
             foil: Another next word, to explain the target against.
             position: For a token classifier, the word whose tag is explained, counted from 0.
+            context: Has the model answer the text from this string, or from this list of passages.
+            response: An answer from that context, to explain in place of the model's own.
 
         Returns:
             For a string, its `Explanation`. Otherwise a list with one for each text, in the same
@@ -273,10 +290,17 @@ class Explainer:
         """
         from xbench.runner.queries import queries_of
 
-        queries = queries_of(text, text_pair=text_pair, target=target, foil=foil, position=position)
-        if isinstance(text, str):
-            return self._texts.one(queries[0])
-        return list(self._texts.many(queries))
+        queries = queries_of(
+            text,
+            text_pair=text_pair,
+            target=target,
+            foil=foil,
+            position=position,
+            context=context,
+            response=response,
+        )
+        ready = self._texts.suiting(queries)
+        return ready.one(queries[0]) if isinstance(text, str) else list(ready.many(queries))
 
     def __repr__(self) -> str:
         return f"<xbench.Explainer: {self._texts.description}>"
@@ -301,11 +325,14 @@ def explain(
     dtype: str = "float32",
     prefix_cache: bool = True,
     encoding: str | None = None,
-    unit: str = "token",
+    unit: str | None = None,
     position: int | None = None,
     head: str | None = None,
     special_tokens: str = "auto",
     allow_pickle: bool = False,
+    context: str | Iterable[str] | None = None,
+    response: str | None = None,
+    protocol: Location = "standard",
 ) -> Explanation:
     """Explain one text. Nothing is stored.
 
@@ -322,6 +349,8 @@ def explain(
             classifies.
         unit: What the result's `units` are: "token", "word", "sentence" or "passage".
         position: For a token classifier, the word whose tag is explained, counted from 0.
+        context: Has the model answer the text from this string, or from this list of passages.
+        response: An answer from that context, to explain in place of the model's own.
 
     The other arguments are those of `Explainer`.
 
@@ -336,7 +365,8 @@ def explain(
     """
     from xbench.runner.queries import check_text
 
-    check_text(text)  # Before the model is loaded, which takes a while.
+    if context is None:
+        check_text(text)  # Before the model is loaded, which takes a while.
     ready = Explainer(
         explainer,
         model,
@@ -355,8 +385,17 @@ def explain(
         head=head,
         special_tokens=special_tokens,
         allow_pickle=allow_pickle,
+        protocol=protocol,
     )
-    return ready(text, text_pair=text_pair, target=target, foil=foil, position=position)
+    return ready(
+        text,
+        text_pair=text_pair,
+        target=target,
+        foil=foil,
+        position=position,
+        context=context,
+        response=response,
+    )
 
 
 def load(*folders: Location) -> Results:

@@ -5,11 +5,20 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from rich.console import Group
 from rich.text import Text
 
-from xbench.colours import KEY
+from xbench.colours import KEY, main_sources
 from xbench.console import printable
-from xbench.highlighting import Stretch, escaped, in_html, in_terminal
+from xbench.highlighting import (
+    NO_SOURCE,
+    Stretch,
+    beside_in_html,
+    beside_in_terminal,
+    escaped,
+    in_html,
+    in_terminal,
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,10 @@ class Explanation:
         truncated: Whether the text was too long for the model, which then read only a part.
         error: None, or why this text of a list could not be explained. Its lists are then empty,
             and `target` is -1.
+        response: For a generated answer, its text. `text` is then the question, `text_pair` the
+            context, and `logits` holds the response's log-probability.
+        response_ids: Its tokens, which `input_ids` does not include.
+        statements: For each sentence of the response, its `text`, and its `scores` for `units`.
     """
 
     explainer: str
@@ -59,6 +72,9 @@ class Explanation:
     text_pair: str | None = None
     truncated: bool = False
     error: str | None = None
+    response: str | None = None
+    response_ids: list[int] = field(default_factory=list)
+    statements: list[dict[str, Any]] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes as plain values, ready for `json.dumps`.
@@ -68,8 +84,8 @@ class Explanation:
         values = asdict(self)
         if self.error is not None:
             return {name: values[name] for name in ("explainer", "text", "text_pair", "error")}
-        del values["error"]
-        return values
+        unused = ("response", "response_ids", "statements") if self.response is None else ()
+        return {name: value for name, value in values.items() if name not in ("error", *unused)}
 
     def to_html(self, key: bool = True) -> str:
         """The coloured text, as an HTML fragment that needs no style sheet and no script.
@@ -78,6 +94,8 @@ class Explanation:
             key: Whether to add the sentence that says what the colours mean.
         """
         parts = [f"<p>{escaped(self._title())}</p>", *map(in_html, self._paragraphs())]
+        if self.statements:
+            parts.append(beside_in_html(self._sources()))
         if key and self.error is None:
             parts.append(f"<p><small>{KEY}</small></p>")
         # The classes keep MathJax from reading dollar signs in the text as formulas.
@@ -93,11 +111,17 @@ class Explanation:
             if any(others):
                 rows.append((sum(others), "(all other tokens, such as special ones)"))
         lines = [self._title(), *(f"{score:+10.4g}  {text}" for score, text in rows)]
+        for statement, sources in self._sources():
+            lines += ["", f"Response: {_on_one_line(statement)}"]
+            lines += [f"{one.score:+10.4g}  {_on_one_line(one.text)}" for one in sources] or [
+                NO_SOURCE
+            ]
         return printable("\n".join(lines))
 
-    def __rich__(self) -> Text:
+    def __rich__(self) -> Text | Group:
         parts = [Text(printable(self._title())), *map(in_terminal, self._paragraphs())]
-        return Text("\n\n").join(parts if self.error else [*parts, Text(KEY, style="dim")])
+        text = Text("\n\n").join(parts if self.error else [*parts, Text(KEY, style="dim")])
+        return Group(text, beside_in_terminal(self._sources())) if self.statements else text
 
     def _repr_html_(self) -> str:
         return self.to_html()
@@ -108,6 +132,20 @@ class Explanation:
         headline = self.headline and f" ({self.headline})"
         cut = ". The text was truncated, so the model read only a part." if self.truncated else ""
         return f"{self.explainer} explains {self.target_name}{headline}{cut}"
+
+    def _sources(self) -> list[tuple[str, list[Stretch]]]:
+        """Each sentence of the response, with the units that it rests on."""
+        return [
+            (
+                one["text"],
+                [
+                    Stretch(self.units[index]["text"], scores[index], scores[index] / max(scores))
+                    for index in main_sources(scores)
+                ],
+            )
+            for one in self.statements
+            for scores in [one["scores"]]
+        ]
 
     def _paragraphs(self) -> list[list[Stretch]]:
         """The text and its pair. Special tokens set no scale: they would wash out all the rest."""

@@ -51,7 +51,7 @@ def write_output(path: Path, content: str | bytes, protected: Iterable[Path] = (
     link is followed. Devices and pipes are written to directly.
 
     Raises:
-        UsageError: If `path` is an input, such as one of the `protected` files, or cannot be written.
+        UsageError: If `path` is an input, such as a `protected` file, or cannot be written.
     """
     data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
     try:

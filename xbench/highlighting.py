@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from rich import box
+from rich.table import Table
 from rich.text import Text
 
 from xbench.colours import KEY, shade
@@ -14,6 +16,9 @@ from xbench.console import printable
 
 # `plaintext` gives each line the direction of its own script.
 _TEXT_STYLE = "line-height:1.8;white-space:pre-wrap;overflow-wrap:anywhere;unicode-bidi:plaintext"
+_CELL_STYLE = "text-align:start;vertical-align:top;padding:.2em .8em .2em 0"
+_SOURCE_HEADINGS = "The response", "rests on"
+NO_SOURCE = "No source speaks for it."
 _PAGE = """<!doctype html>
 <html lang="en">
 <head>
@@ -64,6 +69,34 @@ def in_terminal(stretches: Iterable[Stretch]) -> Text:
 def in_html(stretches: Iterable[Stretch]) -> str:
     """One paragraph, with its styles inline."""
     return f'<p dir="auto" style="{_TEXT_STYLE}">{"".join(map(_element, stretches))}</p>'
+
+
+def beside_in_terminal(statements: Iterable[tuple[str, Sequence[Stretch]]]) -> Table:
+    """Each sentence of a response, beside its sources."""
+    table = Table(box=box.HORIZONTALS, show_lines=True)
+    for heading in _SOURCE_HEADINGS:
+        table.add_column(heading, overflow="fold")
+    for statement, sources in statements:
+        shown = Text("\n").join(in_terminal([one]) for one in _or_none(sources))
+        table.add_row(Text(_visible(statement)), shown)
+    return table
+
+
+def beside_in_html(statements: Iterable[tuple[str, Sequence[Stretch]]]) -> str:
+    def row(tag: str, *cells: str) -> str:
+        return (
+            "<tr>" + "".join(f'<{tag} style="{_CELL_STYLE}">{c}</{tag}>' for c in cells) + "</tr>"
+        )
+
+    rows = [
+        row("td", in_html([Stretch(text)]), "".join(in_html([one]) for one in _or_none(sources)))
+        for text, sources in statements
+    ]
+    return f"<table>{row('th', *_SOURCE_HEADINGS)}{''.join(rows)}</table>"
+
+
+def _or_none(sources: Sequence[Stretch]) -> Sequence[Stretch]:
+    return sources or [Stretch(NO_SOURCE, dim=True)]
 
 
 def escaped(text: str) -> str:

@@ -26,6 +26,8 @@ class Kind:
             tokens, such as a prompt or a question. Those tokens are never ranked or removed.
         allows_deletion: False if tokens must be replaced, because the target names positions.
         gold: What becomes of a protocol that explains the gold class.
+        generates: Whether it writes a response to a context. The task then always gives the
+            prompt, and explainers work on the protocol's units.
     """
 
     plural: str
@@ -37,6 +39,7 @@ class Kind:
     has_fixed_tokens: bool = False
     allows_deletion: bool = True
     gold: Literal["explained", "ignored", "refused"] = "explained"
+    generates: bool = False
 
     @property
     def target_class(self) -> Any:
@@ -96,6 +99,15 @@ KINDS = {
         difference=", which are read at one word that must stay in its place",
         has_fixed_tokens=True,
         allows_deletion=False,
+    ),
+    "generation": Kind(
+        "generated answers",
+        "a model that writes answers",
+        "xbench.models.targets.generation_decoder:DecoderGeneration",
+        task="generation",
+        has_fixed_tokens=True,
+        gold="ignored",  # To explain the right answer, give it as the response.
+        generates=True,
     ),
 }
 

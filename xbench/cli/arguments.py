@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from xbench.runner.options import Options
 
 COLUMN_ROLES: tuple[str, ...] = ("text", "text_pair", "label", "id", "rationale")
-COLUMN_ROLES += ("target", "foil", "evidence", "answers")
+COLUMN_ROLES += ("target", "foil", "evidence", "answers", "context", "question", "response")
 FILTERS = ("task", "model", "protocol", "explainer", "metric")
 EXPLAINER_HELP = "a name, with settings as in ig:steps=20,baseline=pad, or my.py:function"
 TASK_HELP = "a name, a data file, a task's YAML file or a hub dataset"

@@ -22,12 +22,16 @@ if TYPE_CHECKING:
 
 _PAGE_SUFFIXES = (".html", ".htm")
 _LINES_SUFFIXES = (".jsonl", ".ndjson", "")  # A device or a pipe has no suffix.
+_FOR_ALL_ROWS = ("text_pair", "target", "foil", "position", "context", "response")
 _COLUMNS = {
     "text": "the column of texts (default: text)",
     "text-pair": "the column of second texts (default: text_pair)",
     "id": "the column of ids (default: id, or else the row's number from 0)",
     "target": "a column with each row's target (default: target, if there is a column of foils)",
     "foil": "a column with each row's foil (default: foil)",
+    "context": "the column of contexts, for generated answers (default: context)",
+    "question": "the column of their questions (default: question)",
+    "response": "a column with each row's response (default: response)",
     "label": "the column of labels in the file of --fit-task (default: label)",
 }
 
@@ -42,8 +46,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--target", help="a class name or index, or the next word (default: the predicted one)")
     add("--foil", metavar="WORD", help="another next word, to explain the target against")
     add("--position", type=int, metavar="N", help="for a token classifier: the word, from 0")
+    add(
+        "--context",
+        action="append",
+        metavar="TEXT",
+        help="have the model answer --text from this; repeat it to give several passages",
+    )
+    add("--response", metavar="TEXT", help="an answer to explain in place of the model's own")
+    add("--protocol", help="how a context's sources are removed (default: standard)")
     add("--task", help="the task whose prompt and default model to use")
-    add("--unit", default="token", help="show each token (default), word, sentence or passage")
+    add(
+        "--unit", help="token, word, sentence or passage (default: token; with a context, sentence)"
+    )
     add("--seed", type=int, default=0, metavar="N", help="for explainers that draw (default: 0)")
     add("--fit-task", metavar="TASK", help="the data to fit on, for an explainer such as aml")
     add("--json", action="store_true", help="print tokens, scores and logits as JSON")
@@ -68,15 +82,16 @@ def main(args: argparse.Namespace) -> int:
     from xbench.runner.queries import InputRows, check_query, read_rows
 
     options = replace(arguments.options_of(args), seeds=[args.seed])
-    given = {name: getattr(args, name) for name in ("text_pair", "target", "foil", "position")}
-    given = {name: value for name, value in given.items() if value is not None}
+    given = {name: getattr(args, name) for name in _FOR_ALL_ROWS if getattr(args, name) is not None}
+    if len(given.get("context", ())) == 1:
+        (given["context"],) = given["context"]
     for name in given:
         if getattr(args, f"{name}_column", None):
             flag = f"--{name.replace('_', '-')}"
             raise UsageError(f"{flag} is for all rows, and {flag}-column for each. Give only one.")
     if args.input is None:
         rows = InputRows(["0"], [Query(args.text)])
-        check_query(rows.queries[0])
+        check_query(Query(args.text, **given))
     else:
         rows = read_rows(args.input, options)
     queries = [replace(query, **given) for query in rows.queries]
@@ -89,7 +104,8 @@ def main(args: argparse.Namespace) -> int:
         options = replace(options, split=None)  # It is the input's, and not the task's.
     stdout = sys.stdout
     with redirect_stdout(sys.stderr):  # A user's explainer may print.
-        explainer = TextExplainer(args.explainer, task, options, args.unit)
+        with_contexts = any(query.context is not None for query in queries)
+        explainer = TextExplainer(args.explainer, task, options, with_contexts)
         _check_output(args, explainer.files)
         results: Iterable[Explanation]
         if args.input is None:

@@ -29,6 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="for explainers that draw or learn; can be repeated (default: 0)",
     )
+    add(
+        "--unit",
+        help="rank and remove each token, word, sentence or passage (default: the protocol's; for "
+        "generated answers, sentence)",
+    )
     add("--fit-task", metavar="TASK", help="the data to fit explainers on (default: the task's)")
     add("--output", type=Path, metavar="PATH", help="also write the table here, as in report.html")
     add(

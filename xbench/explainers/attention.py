@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Literal
 
 import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from xbench.explainers.attribution import Attribution
 from xbench.models import Batch, Model
@@ -13,9 +15,17 @@ from xbench.models import Batch, Model
 @torch.no_grad()
 def attention(model: Model, batch: Batch, *, layers: Literal["last", "all"]) -> Attribution:
     """The row that the head reads, averaged over heads, from the last layer or from all."""
-    weights = model.attentions(batch).mean(2)  # [layer, example, query, key]
-    rows = torch.einsum("bq,lbqk->blk", model.readout_weights(batch), weights)
+    rows = _read_rows(model, batch)
     return Attribution(rows[:, -1] if layers == "last" else rows.mean(1), layers=rows)
+
+
+def _read_rows(model: Model, batch: Batch) -> Tensor:
+    """[example, layer, token]. A response is read at its own positions, outside the batch."""
+    outside = [model.target.attention_by_head(item, model.engine.read) for item in batch.inputs]
+    if by_layer := [torch.from_numpy(one).mean(1).T for one in outside if one is not None]:
+        return pad_sequence(by_layer, batch_first=True).transpose(1, 2)
+    weights = model.attentions(batch).mean(2)  # [layer, example, query, key]
+    return torch.einsum("bq,lbqk->blk", model.readout_weights(batch), weights)
 
 
 @torch.no_grad()

@@ -62,5 +62,5 @@ def _relevance(
     embeds = model.embed(batch, site).requires_grad_()
     with model.logits_only(), backward_rules(model, factors, slopes):
         logit = model.target_logit(embeds, batch, site)
-    (gradient,) = torch.autograd.grad(logit.sum(), embeds)
+        (gradient,) = torch.autograd.grad(logit.sum(), embeds)
     return (gradient * (embeds.detach() - start)).sum(-1, dtype=logit.dtype)

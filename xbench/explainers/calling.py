@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,8 @@ class Explained:
     completeness_error: float | None
     seconds: float
     forward_rows: float
+    # The scores for each part of the answer, such as a response's sentences. They are not costed.
+    parts: Sequence[np.ndarray] = ()
 
 
 def example_seed(seed: int, item: Encoded) -> int:
@@ -65,9 +67,20 @@ def _halving(method: Method, model: Model, inputs: Sequence[Encoded]) -> list[Ex
 
 
 def _call(method: Method, model: Model, inputs: Sequence[Encoded]) -> list[Explained]:
+    with model.engine.afresh():  # The parts of an answer reuse the passes of the whole.
+        pairs = zip(inputs, _call_once(method, model, inputs), strict=True)
+        return [replace(whole, parts=[*_of_parts(method, model, item)]) for item, whole in pairs]
+
+
+def _of_parts(method: Method, model: Model, item: Encoded) -> Iterator[np.ndarray]:
+    for index, _ in enumerate(model.target.parts(item), 1):
+        yield _call_once(method, model, [replace(item, target=index)])[0].scores
+
+
+def _call_once(method: Method, model: Model, inputs: Sequence[Encoded]) -> list[Explained]:
     batch = model.batch(inputs)
     rows, started = model.forward_rows, time.perf_counter()
-    with model.engine.afresh(), _watched(model), seeded(inputs[0].seed), torch.enable_grad():
+    with _watched(model), seeded(inputs[0].seed), torch.enable_grad():
         result = method(model, batch)
     if not isinstance(result, Attribution):
         result = Attribution(result)

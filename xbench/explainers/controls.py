@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,31 @@ from xbench.metrics.case import Case
 from xbench.metrics.protocol import load_protocol
 from xbench.models import Batch, Encoded, Model
 from xbench.models.batch import pad
+from xbench.models.targets.generation import generation
+from xbench.models.units import Unit, Units
 from xbench.settings import Budget, Settings
+from xbench.tasks import UNSPACED
 
 _CPU = torch.device("cpu")
 # For a token of whitespace: positive, as every control's scores are, and too small to add up to 1.
 _BLANK_LENGTH = 1e-6
+# In a script without spaces, each character stands for a word.
+_WORD = re.compile(rf"(?=\w)[{UNSPACED}]|[^\W{UNSPACED}]+")
 
 
-def random(model: Model, batch: Batch) -> Tensor:
-    """Uniform on (0, 1). Positive, so that a protocol's sign rule cannot shrink its top sets."""
-    draws = [np.random.default_rng(i.seed).random(len(i)) * i.eligible for i in batch.inputs]
-    return pad(draws, _CPU)
+def random(model: Model, batch: Batch, *, unit: Unit = "token") -> Tensor:
+    """Uniform on (0, 1). Positive, so that a protocol's sign rule cannot shrink its top sets.
+
+    A larger unit gets one draw, since the sum of its tokens' draws would rank it by its length.
+    """
+
+    def draw(item: Encoded) -> np.ndarray:
+        rng, units = np.random.default_rng(item.seed), Units(item, unit)
+        if unit == "token":
+            return rng.random(len(item)) * item.eligible
+        return units.spread(rng.random(len(units)))
+
+    return pad([*map(draw, batch.inputs)], _CPU)
 
 
 def first(model: Model, batch: Batch) -> Tensor:
@@ -60,6 +75,23 @@ def _characters(item: Encoded) -> np.ndarray:
         shares = np.array([not character.isspace() for character in text]) / sharers.clip(min=1)
         lengths[own] = [shares[span].sum() or _BLANK_LENGTH for span in spans]
     return lengths
+
+
+def overlap(model: Model, batch: Batch, *, unit: Unit) -> Tensor:
+    """How many different words a unit shares with the response."""
+
+    def words(text: str) -> set[str]:
+        return set(_WORD.findall(text.casefold()))
+
+    def shared(item: Encoded) -> np.ndarray:
+        said = words(generation(model).statements(item.row.focus)[item.target].text)
+        units, scores = Units(item, unit), np.zeros(len(item))
+        # All on a unit's first token, so that equal counts stay exactly equal when summed.
+        for positions, (_, start, end) in zip(units.positions, units.spans, strict=True):
+            scores[positions[0]] = len(said & words((item.example.text_pair or "")[start:end]))
+        return scores
+
+    return pad([*map(shared, batch.inputs)], _CPU)
 
 
 class BestOfRandom(Settings):

@@ -16,7 +16,7 @@ from pydantic import Field
 from torch import Tensor
 
 from xbench.errors import UsageError, first_line
-from xbench.explainers.sampling import Game, Scale, each_example, games_of
+from xbench.explainers.sampling import Game, Removal, Scale, each_example, games_of
 from xbench.explainers.seeding import seeded_numpy
 from xbench.models import Batch, Model
 from xbench.models.units import Unit, Units
@@ -33,6 +33,7 @@ class PartitionShap(Settings):
     baseline: str
     output: Scale
     unit: Unit
+    removal: Removal
 
     def prepare(self) -> None:
         """Refuse to go on without the library."""
@@ -46,7 +47,7 @@ class PartitionShap(Settings):
         _compile()
 
     def __call__(self, model: Model, batch: Batch, /, **_settings: Any) -> Tensor:
-        games = games_of(model, batch, self.unit, self.baseline, self.output)
+        games = games_of(model, batch, self.unit, self.baseline, self.output, self.removal)
         return each_example(self._explain, games)
 
     def _explain(self, game: Game) -> Tensor:

@@ -38,6 +38,8 @@ class Preset(Settings):
     seeded: bool = False
     # The method fills batches from one example, so progress and cost are counted per example.
     one_at_a_time: bool = False
+    # The metrics that measure nearly what the method computes, on which tables mark it.
+    favoured_by: tuple[str, ...] = ()
     # Shown whenever the explainer runs: where it knowingly differs from its source.
     departures: tuple[str, ...] = ()
     settings: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)

@@ -23,6 +23,7 @@ from xbench.identity.fingerprint import fingerprint
 from xbench.kinds import KINDS, only_for
 from xbench.models import Model
 from xbench.settings import Settings, validate
+from xbench.store.schema import BY_CONSTRUCTION
 
 # A setting starts at `key=`, after the colon that ends the name or after a comma.
 _SETTING = re.compile(r"[:,]\s*([A-Za-z_][\w-]*)\s*=")
@@ -61,7 +62,12 @@ class ExplainerSpec:
         return partial(self.method, **self.settings)
 
     def selected_on(self, metric: str) -> str | None:
-        """The data on which it was tuned for this metric: "training", "validation" or "test"."""
+        """The data on which it was tuned for this metric: "training", "validation" or "test".
+
+        It is "construction" if the metric measures nearly what the method computes.
+        """
+        if metric in self.preset.favoured_by:
+            return BY_CONSTRUCTION
         if metric in self.guided:
             return "training"
         return getattr(self.method, "selected_on", {}).get(metric)
@@ -82,7 +88,13 @@ class ExplainerSpec:
                 f"{self.name} cannot explain {model.name}{family}: "
                 f"{reason.rstrip('.')}. See what each explainer needs: xbench list explainers"
             )
-        if self.preset_name and self.settings.get("removal") == "delete":
+        removal = self.settings.get("removal") if self.preset_name else None
+        if removal == "retokenise":
+            if not KINDS[model.kind].generates:
+                raise UsageError(
+                    f"{self.name} tokenises again only for generated answers. Set removal=delete."
+                )
+        elif removal == "delete":
             if not KINDS[model.kind].allows_deletion:
                 raise UsageError(
                     f"{self.name} deletes tokens, which would move the positions that are "
@@ -93,9 +105,14 @@ class ExplainerSpec:
         self.hook("prepare")
 
 
-def resolve(source: Any, defaults: Mapping[str, Mapping[str, Any]] | None = None) -> ExplainerSpec:
+def resolve(
+    source: Any,
+    defaults: Mapping[str, Mapping[str, Any]] | None = None,
+    shared: Mapping[str, Any] | None = None,
+) -> ExplainerSpec:
     """`name[:key=value,...]`, where the name is a preset, an entry point, `file.py:function` or
-    `module:function`; or the function or object itself. `defaults` are a protocol's, by name.
+    `module:function`; or the function or object itself. `defaults` are a protocol's, by name,
+    and `shared` those for every preset that has such a setting.
     """
     if isinstance(source, ExplainerSpec):
         return source
@@ -110,8 +127,10 @@ def resolve(source: Any, defaults: Mapping[str, Mapping[str, Any]] | None = None
             raise UsageError(
                 f"Cannot read the settings in '{source}'. Write them as in ig:steps=20"
             )
-        settings = {**(defaults or {}).get(preset_name, {}), **typed}
-        return _bundled(source, preset_name, load_preset(name.lower()), settings)
+        preset = load_preset(name.lower())
+        own = {k: v for k, v in (shared or {}).items() if k in preset.settings | preset.implied}
+        settings = {**own, **(defaults or {}).get(preset_name, {}), **typed}
+        return _bundled(source, preset_name, preset, settings)
     if location := plugins.location_of(name, "explainers"):
         settings = {**(defaults or {}).get(name.lower(), {}), **typed}
         return _users(source, plugins.load(location), settings)

@@ -79,7 +79,8 @@ def _mean_gradient(
         embeds = points(count).requires_grad_()
         with model.logits_only():
             logits = model.target_logit(embeds, model.batch([item] * count), site)
-        total = total + at_least_float32(torch.autograd.grad(logits.sum(), embeds)[0]).sum(0)
+            (gradient,) = torch.autograd.grad(logits.sum(), embeds)
+        total = total + at_least_float32(gradient).sum(0)
     return total / samples
 
 

@@ -29,6 +29,8 @@ from xbench.settings import Budget, Settings
 from xbench.training.loop import seeded
 
 Scale = Literal["logit", "probability"]
+# Put the baseline in a token's place, delete it, or delete its text and tokenise the prompt again.
+Removal = Literal["replace", "delete", "retokenise"]
 
 _LIME_KERNEL_WIDTH = 0.25
 # Subsets per call of the engine, which bounds the memory of a long text's masks.
@@ -44,6 +46,7 @@ class Game:
     # What stands in for an absent token. None deletes it.
     baseline: str | None
     output: Scale
+    retokenises: bool = False
 
     @property
     def n(self) -> int:
@@ -63,6 +66,8 @@ class Game:
 
     def rows(self, present: Tensor) -> list[Row]:
         absent = (present.numpy() == 0)[:, self.units.of_token] & self.item.eligible
+        if self.retokenises:
+            return [self.model.tokens.without_text(self.item, gone) for gone in absent]
         if self.baseline is None:
             return [self.model.tokens.readable(self.item.row.without(gone)) for gone in absent]
         token_id = self.model.tokens.id_of(self.baseline)
@@ -80,14 +85,14 @@ class Surrogate(Settings):
     samples: Budget | Literal["auto"]
     per_token: Annotated[int, Field(gt=0, le=10_000)]
     tolerance: NonNegativeFloat
-    removal: Literal["replace", "delete"]
+    removal: Removal
     baseline: str
     output: Scale
     unit: Unit
 
     def __call__(self, model: Model, batch: Batch, /, **_settings: Any) -> Tensor:
-        baseline = self.baseline if self.removal == "replace" else None
-        return each_example(self._explain, games_of(model, batch, self.unit, baseline, self.output))
+        games = games_of(model, batch, self.unit, self.baseline, self.output, self.removal)
+        return each_example(self._explain, games)
 
     def estimate(self, game: Game, samples: int) -> Tensor:
         raise NotImplementedError
@@ -128,14 +133,21 @@ class KernelShap(Surrogate):
 
 
 def shapley_sampling(
-    model: Model, batch: Batch, *, samples: Budget, baseline: str, output: Scale, unit: Unit
+    model: Model,
+    batch: Batch,
+    *,
+    samples: Budget,
+    baseline: str,
+    output: Scale,
+    unit: Unit,
+    removal: Removal,
 ) -> Tensor:
     """Mean marginal contributions over `samples` permutations, each of which costs n rows."""
 
     def explain(game: Game) -> Tensor:
         return _attribute(attr.ShapleyValueSampling(game), game, n_samples=samples)
 
-    return each_example(explain, games_of(model, batch, unit, baseline, output))
+    return each_example(explain, games_of(model, batch, unit, baseline, output, removal))
 
 
 def occlusion(model: Model, batch: Batch, *, baseline: str, output: Scale, unit: Unit) -> Tensor:
@@ -156,9 +168,15 @@ def sequential_integrated_gradients(model: Model, batch: Batch, *, baseline: str
 
 
 def games_of(
-    model: Model, batch: Batch, unit: Unit, baseline: str | None, output: Scale
+    model: Model,
+    batch: Batch,
+    unit: Unit,
+    baseline: str | None,
+    output: Scale,
+    removal: Removal = "replace",
 ) -> list[Game]:
-    return [Game(model, Units(item, unit), baseline, output) for item in batch.inputs]
+    rules = baseline if removal == "replace" else None, output, removal == "retokenise"
+    return [Game(model, Units(item, unit), *rules) for item in batch.inputs]
 
 
 def each_example(explain: Callable[[Game], Tensor], games: Sequence[Game]) -> Tensor:

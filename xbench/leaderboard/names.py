@@ -32,6 +32,7 @@ _HARMLESS_ID = re.compile(f"[0-9]{{1,7}}|{HASHED_ID}")
 
 # Only the order in which metrics are shown. Any other metric comes between these, by name.
 _FIRST_METRICS = (
+    *("planted_first", "top3_drop", "lds", "top1_drop", "top5_drop"),
     *("comprehensiveness", "sufficiency", "aopc_comprehensiveness", "aopc_sufficiency", "log_odds"),
     *("shortcut_precision", "shortcut_rank", "shortcut_precision_abs", "shortcut_rank_abs"),
 )

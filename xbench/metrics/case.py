@@ -30,6 +30,7 @@ class Case:
         scale: For a regression, the deviation of its output on the task, which changes are
             divided by.
         rejection: Why the model cannot read the example, if it cannot.
+        exclusion: Why the model's answer is not one to explain, as when it is empty.
     """
 
     item: Encoded
@@ -41,13 +42,14 @@ class Case:
     limits: tuple[float, float] | str = "the limits were not computed"
     scale: float = 1.0
     rejection: str | None = None
+    exclusion: str | None = None
 
     @property
     def flaw(self) -> str | None:
         """Why no explanation of this example can mean anything, if that is so."""
         if self.item.example.foil and len(set(self.item.row.focus)) == 1:
             return "the target and the foil start with the same token"
-        return self.rejection
+        return self.rejection or self.exclusion
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,11 @@ _of_model = partial(Metric, of_explanations=False, role="model")
 _of_labels = partial(_of_model, higher_is_better=True, needs="labels")
 _of_text = partial(_of_model, unit="model", higher_is_better=False, kinds=("next-token",))
 
+_GENERATED = ("generation",)
+_of_sources = partial(_erasure, kinds=_GENERATED, sections=(*_ERASURE, "generation"))
+_swapped = partial(_shortcut, needs="swapped answers", kinds=_GENERATED)
+_of_context = partial(_of_model, unit="model", higher_is_better=None, kinds=_GENERATED, always=True)
+
 METRICS = {
     "comprehensiveness": _erasure(
         "Drop in probability without the top tokens.",
@@ -109,6 +114,19 @@ METRICS = {
         "Rank correlation with the drops from removing one token at a time.",
         "faithfulness:tau_loo",
         sections=_ERASURE,
+    ),
+    "top1_drop": _of_sources(
+        "Drop in the response's log-probability without the top source.", "sources:top1_drop"
+    ),
+    "top3_drop": _of_sources("The same without the top three.", "sources:top3_drop"),
+    "top5_drop": _of_sources("The same without the top five.", "sources:top5_drop"),
+    "lds": _of_sources(
+        "How well the summed scores of random subsets of the sources rank their effects.",
+        "sources:lds",
+        departures=(
+            "Its masks are drawn apart from every explainer's. With fewer than about ten sources "
+            "there are so few subsets that some coincide with those that a sampler has seen.",
+        ),
     ),
     "seqpg": Metric(
         "Share of the positive score that falls in the right one of two joined texts.",
@@ -174,6 +192,16 @@ METRICS = {
     "shortcut_rank_abs": _rank("The same, ranked by absolute score.", "truth:shortcut_rank_abs"),
     "shortcut_rank_random": _shortcut(
         "The exact mean shortcut rank of a random ranking.", "truth:random_rank", **_exact_floor
+    ),
+    "planted_first": _swapped(
+        "Whether the top source is the one in which the invented answer was planted.",
+        "truth:planted_first",
+        higher_is_better=True,
+        controls=("planted_first_random",),
+        expectation="planted_first_random",
+    ),
+    "planted_first_random": _swapped(
+        "The exact chance of that in a random ranking.", "truth:random_precision", **_exact_floor
     ),
     "mass_accuracy": _plausibility(
         "Share of the absolute score on the words that decide the label.",
@@ -262,6 +290,13 @@ METRICS = {
         "The model's perplexity on the texts.", "language:perplexity", controls=("loss",)
     ),
     "loss": _of_text("The model's mean loss per token, in nats.", "language:loss"),
+    "context_gain": _of_context(
+        "How much the context raises the response's log-probability.", "sources:context_gain"
+    ),
+    "context_unused": _of_context(
+        "Whether the context fails to make the response even twice as likely.",
+        "sources:context_unused",
+    ),
     "exact_match": _of_labels(
         "Whether the model's answer is a gold one.",
         "answers:exact_match",

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from xbench.kinds import KINDS
 from xbench.metrics.case import Case, Score, Undefined, attempt
 from xbench.metrics.protocol import Curve, Protocol, Ranking, Removal
 from xbench.metrics.ranking import RankedUnits, set_size
@@ -19,7 +20,8 @@ class Eraser:
     def __init__(self, model: Model, item: Encoded, ranking: Ranking, removal: Removal) -> None:
         self.units = RankedUnits(item, ranking)
         self._tokens = model.tokens
-        self._removal = removal
+        self._item, self._removal = item, removal
+        self._has_prompt = KINDS[model.kind].generates
         # Tokenising again loses the types, and a drop must not include the effect of that.
         keeps_types = removal.token_types == "keep" and not removal.retokenise
         types = item.row.types if keeps_types else np.zeros_like(item.row.types)
@@ -41,7 +43,9 @@ class Eraser:
         if self._removal.method == "replace":
             row = row.replacing(tokens, self._tokens.id_of(self._removal.token))
             dropped = np.zeros_like(tokens)
-        if self._removal.retokenise:
+        if self._removal.retokenise and self._has_prompt:
+            row = self._tokens.without_text(self._item, dropped) if dropped.any() else row
+        elif self._removal.retokenise:
             row = self._tokens.retokenise(row.without(dropped | self._outer).ids)
         else:
             row = row.without(dropped)

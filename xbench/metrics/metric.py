@@ -18,7 +18,9 @@ MetricUnit = Literal[
     "pair",  # (case, segment, rules) -> Score, on SeqPG's inputs of two texts
     "students",  # (teach, sources) -> [Score], from models that learn from the explanations
 ]
-Need = Literal["labels", "classes", "rationales", "probabilities", "limits", "shortcut"]
+Need = Literal[
+    "labels", "classes", "rationales", "probabilities", "limits", "shortcut", "swapped answers"
+]
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Metric:
             known to decide the label, and "check" is passed or failed, and never ranked.
         always: Whether every run that it applies to reports it, as it costs no further pass.
         default_on: The bundled tasks that report it beside the protocol's default metrics. One
-            that needs a shortcut is a default wherever there is one.
+            that needs a shortcut or swapped answers is a default wherever there is one.
         departures: Where it knowingly differs from its source. Every run of it shows them.
         axes: What the x and the y of its scores' curves are, for plots.
         name: Filled in by the lookup.

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -23,6 +24,7 @@ from xbench.errors import UsageError, unknown
 from xbench.kinds import KINDS
 from xbench.metrics.catalogue import metric_name
 from xbench.settings import Budget, Settings, validate
+from xbench.tasks.task import Task
 from xbench.yaml_files import YAML_SUFFIXES, read_yaml
 
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -134,6 +136,11 @@ class Simulatability(Settings):
     top: Share
 
 
+class GenerationRules(Settings):
+    end_token: bool = False
+    masks: Annotated[int, Field(ge=3, le=10_000)] = 64
+
+
 def _fields(names: str) -> set[str]:
     return set(names.split())
 
@@ -195,6 +202,7 @@ class Protocol(Settings):
     seqpg: SeqPG
     consistency: Consistency
     simulatability: Simulatability
+    generation: GenerationRules = GenerationRules()
     # What changes for tasks of another kind than classification.
     kinds: dict[str, dict[str, Any]]
 
@@ -227,7 +235,9 @@ class Protocol(Settings):
             for section in (content, content["naopc"], content["plausibility"]):
                 section["ranking"]["candidates"] = "eligible"
             for section in (content, content["naopc"]):
-                section["removal"] |= _KEEPING_FIXED_TOKENS
+                # A context can be tokenised again inside its prompt, and no other input can.
+                again = kind.generates and section["removal"]["retokenise"]
+                section["removal"] |= _KEEPING_FIXED_TOKENS | {"retokenise": again}
             content["normalised"]["empty_input"] = "special_tokens"
         if not kind.allows_deletion:
             for section in (content, content["naopc"]):
@@ -240,9 +250,36 @@ class Protocol(Settings):
 
     def pooling_by(self, pooling: str) -> Protocol:
         """With another way to make a word's score from those of its tokens."""
+        return self._ranking_with(pooling=pooling)
+
+    def ranking_by(self, unit: str | None) -> Protocol:
+        """With the unit of `--unit`. Where that changes the rules, it also changes the name."""
+        units = get_args(Ranking.model_fields["unit"].annotation)
+        if unit is not None and unit not in units:
+            raise unknown("unit", str(unit), units)
+        if unit is None or unit == self.ranking.unit == self.plausibility.ranking.unit:
+            return self
+        return self._ranking_with(unit=unit).model_copy(update={"name": f"{self.name}+{unit}"})
+
+    def applied_to(self, task: Task) -> Task:
+        """The task, with the one rule that changes what its model's response is."""
+        if task.kind not in KINDS or not KINDS[task.kind].generates:
+            return task
+        return replace(task, explains_end_token=self.for_kind(task.kind).generation.end_token)
+
+    def shared_settings(self, kind: str) -> dict[str, str]:
+        """What the explainers of a generated answer take over: the unit, and how it is removed."""
+        if not KINDS[kind].generates:
+            return {}
+        return {
+            "unit": self.ranking.unit,
+            "removal": "retokenise" if self.removal.retokenise else "delete",
+        }
+
+    def _ranking_with(self, **changes: str) -> Protocol:
         content = self.model_dump()
         for section in (content, content["naopc"], content["plausibility"]):
-            section["ranking"]["pooling"] = pooling
+            section["ranking"] |= changes
         return type(self).model_validate(content)
 
 
@@ -311,11 +348,20 @@ def _resolve(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     if parent is None:
         return own
     base = _resolve(_locate(str(parent), path.parent), (*children, path))
-    # A list that a protocol gives outranks those that it inherits for single kinds.
+    # A list or a unit that a protocol gives outranks those that it inherits for single kinds.
     for changes in base.get("kinds", {}).values():
         for name in own.keys() & {"metrics", "compares"}:
             changes.pop(name, None)
+        _drop_units(changes, own)
     return _merge(base, own)
+
+
+def _drop_units(inherited: Any, own: Any) -> None:
+    if isinstance(inherited, dict) and isinstance(own, dict):
+        if "unit" in own:
+            inherited.pop("unit", None)
+        for name in own.keys() & inherited.keys():
+            _drop_units(inherited[name], own[name])
 
 
 def _merge(base: Any, changes: Any) -> Any:

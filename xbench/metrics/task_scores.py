@@ -18,7 +18,7 @@ _UNLABELLED = "the example has no label"
 def accuracy(case: Case, protocol: Protocol) -> Score:
     if case.gold is None:
         raise Undefined(_UNLABELLED)
-    if case.flaw:
+    if case.flaw and not case.exclusion:
         raise Undefined(case.flaw)
     return Score(float(case.predicted == case.gold))
 

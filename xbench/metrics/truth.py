@@ -40,6 +40,11 @@ def random_rank(case: Case, protocol: Protocol) -> Score:
     return Score(k * (len(planted) + 1) / (k + 1))
 
 
+def planted_first(case: Case, protocol: Protocol) -> Score:
+    """Whether the highest unit holds the invented answer, in a sentence that does answer."""
+    return Score(float(_planted_in_order(case, protocol)[0]))
+
+
 def mass_accuracy(case: Case, protocol: Protocol) -> Score:
     """The marked words' share of the absolute score (Wilming et al. 2024).
 

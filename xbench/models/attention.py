@@ -47,7 +47,9 @@ def softmax_rule(module: Any, rule: SoftmaxRule) -> Iterator[None]:
     """
     with attention_implementation(module, "eager"), _AtSoftmax(rule) as mode:
         yield
-    if not mode.calls or mode.calls % module.config.num_hidden_layers:
+    # A decoder that also attends to an encoder has two maps in each of its layers.
+    layers = 1 if module.config.is_encoder_decoder else module.config.num_hidden_layers
+    if not mode.calls or mode.calls % layers:
         raise _not_one_map_per_layer()
 
 

@@ -25,7 +25,8 @@ class Row:
 
     ids: np.ndarray
     types: np.ndarray
-    # What is read, where the row decides that: two tokens of the vocabulary, or a span's two ends.
+    # What is read, where the row decides that: two tokens of the vocabulary, a span's two ends,
+    # or all the tokens of a response.
     focus: tuple[int, ...] = ()
 
     def __len__(self) -> int:
@@ -89,10 +90,12 @@ class Batch:
         token_type_ids: 1 in the second text of a pair, if the tokenizer marks that.
         attention_mask: 0 on padding.
         eligible: False for special tokens, padding, a prompt and a question.
-        target: The class to explain, [example].
+        target: The class to explain, [example]. For a generated answer, 0 is the whole response
+            and k its k-th sentence.
         inputs: The encoded examples. Empty in the engine's batches of perturbed rows.
         focus: The ids of a contrast's target and foil (-1 for none), or a span's first and last
-            position, [example, 2]. It has no columns for a classifier.
+            position, [example, 2]. It has no columns for a classifier. For a generated answer it
+            is the response's ids, [example, token], padded with -1.
     """
 
     input_ids: Tensor
@@ -133,7 +136,7 @@ class Batch:
             attention_mask=mask,
             eligible=torch.zeros_like(mask, dtype=torch.bool),
             target=torch.zeros(len(rows), dtype=torch.long, device=device),
-            focus=torch.tensor([row.focus for row in rows], dtype=torch.long, device=device),
+            focus=pad([np.array(row.focus, dtype=np.int64) for row in rows], device, -1),
         )
 
 

@@ -27,7 +27,7 @@ class Engine:
 
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
         """[row, class], in float64, since confident models differ from 1 by about 1e-4."""
-        logits = np.array(self.read(rows, self._target.logits), dtype=np.float64)
+        logits = self._target.read_logits(rows, self.read)
         return logits.reshape(len(rows), self._target.n_outputs)
 
     def log_probs(self, rows: Sequence[Row]) -> np.ndarray:
@@ -44,7 +44,7 @@ class Engine:
 
     def target_probabilities(self, rows: Sequence[Row], target: int) -> np.ndarray:
         """The same on the scale that metrics watch, [row]."""
-        return self._target.target_values(self.watched(rows), target)
+        return self._target.read_target_values(rows, target, self.read)
 
     def mean_states(self, rows: Sequence[Row]) -> np.ndarray:
         """The hidden state averaged over layers and tokens, [row, width]."""
@@ -110,7 +110,7 @@ class Engine:
             shared = True
             yield group, values.cpu().numpy()
         budget = network.token_budget if network.takes_padding else 0
-        for indices in () if shared else by_length([*map(len, rows)], budget):
+        for indices in () if shared else by_length([*map(self._target.width, rows)], budget):
             group = [rows[index] for index in indices]
             try:
                 yield group, self._pass(group, output)

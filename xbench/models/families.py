@@ -87,6 +87,14 @@ class Family:
     stack: Stack | None = None
     head: Head | None = None
     decoder: PreNormDecoder | None = None
+    # In an encoder-decoder, `stack` is the encoder's. These are the decoder's, and the projections
+    # by which each of its layers attends to the encoder.
+    second_stack: Stack | None = None
+    cross_attention: tuple[str, ...] = ()
+
+    @property
+    def stacks(self) -> list[Stack]:
+        return [stack for stack in (self.stack, self.second_stack) if stack]
 
 
 def _post_norm(encoder: PostNormEncoder, head: Head) -> Family:
@@ -197,6 +205,31 @@ FAMILIES = {
         stack=Stack("decoder.layers", _LLAMA_LAYERS.projections, "activation_fn"),
     ),
 }
+
+
+def encoder_decoder_family(config: Any) -> Family | None:
+    """For a model that writes. T5's and BART's classifiers are outside the table."""
+
+    def three(path: str) -> tuple[str, ...]:
+        return tuple(path.format(letter) for letter in "qkv")
+
+    if config.model_type == "bart":
+        encoder = Stack("encoder.layers", three("self_attn.{}_proj"), "activation_fn")
+        decoder, cross = replace(encoder, layers="decoder.layers"), three("encoder_attn.{}_proj")
+    elif config.model_type in ("t5", "mt5"):
+        encoder, decoder = (
+            Stack(
+                f"{part}.block",
+                three("layer.0.SelfAttention.{}"),
+                f"layer.{last}.DenseReluDense.act",
+                f"layer.{last}.DenseReluDense.wo" if config.is_gated_act else None,
+            )
+            for part, last in (("encoder", 1), ("decoder", 2))
+        )
+        cross = three("layer.1.EncDecAttention.{}")
+    else:
+        return None
+    return Family("last", None, stack=encoder, second_stack=decoder, cross_attention=cross)
 
 
 def readout_of(config: Any) -> Readout | None:

@@ -18,17 +18,28 @@ _SAFE_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
 
 
 @contextmanager
+def quiet() -> Iterator[None]:
+    """Silence transformers' warnings."""
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
+
+@contextmanager
 def reading(name: str) -> Iterator[None]:
     """Silence transformers' reports, and turn its failures into one message."""
     if name.startswith((".", "/", "~")) and not Path(name).is_dir():
         raise UsageError(f"There is no model folder {name}. Check the path.")
     logging = transformers.logging
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
+    bars = logging.is_progress_bar_enabled()
     if Path(name).is_dir() or not os.isatty(2):
         logging.disable_progress_bar()
     try:
-        yield
+        with quiet():
+            yield
     except UsageError:
         raise
     except Exception as error:  # The hub, safetensors and tokenizers each raise their own kinds.
@@ -43,7 +54,6 @@ def reading(name: str) -> Iterator[None]:
             "is never run; load such a model yourself and call xbench.run."
         ) from error
     finally:
-        logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
 

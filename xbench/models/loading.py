@@ -110,14 +110,18 @@ def _of_right_kind(model: Model, task: Task, prefix_cache: bool) -> Model:
     own = KINDS[model.kind]
     labelled = task.labels or any(example.label is not None for example in task.examples)
     only_texts = not labelled and (task.prompt is None or own.task != "next-token")
-    if own.task == task.kind or (
-        task.kind == "classifier" and (only_texts or own.takes_plain_labels)
-    ):
+    takes_texts = task.kind == "classifier" and (only_texts or own.takes_plain_labels)
+    if (own.task == task.kind or takes_texts) and not own.generates:
         return model
     serving = [kind for kind in KINDS.values() if kind.task == task.kind]
     for kind in reversed(serving):
         if made := kind.target_class.made_from(model, task, prefix_cache):
             return made
+    if own.generates:
+        raise UsageError(
+            f"{model.name} writes an answer from a context, and '{task.name}' has no columns "
+            "`context` and `question`. Choose another --task, such as xquad, or another --model."
+        )
     could_be = serving[0].takes_plain_labels and model.kind == "classifier"
     raise UsageError(
         f"'{task.name}' needs {serving[0].singular}, and {model.name} is {own.singular}. Choose "

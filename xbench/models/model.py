@@ -33,7 +33,7 @@ class Model(Network):
     Attributes:
         module: The transformers model. An explainer's passes on it count as its cost too.
         tokenizer: Its tokenizer.
-        kind: "classifier", "prompted", "next-token" or "span".
+        kind: Its name in `xbench.kinds.KINDS`, such as "classifier" or "generation".
         target: What is explained. It does whatever differs between the kinds.
         engine: Runs perturbed inputs without gradients, each distinct one once.
 
@@ -86,6 +86,12 @@ class Model(Network):
         ):
             yield self
 
+    @contextmanager
+    def logits_only(self) -> Iterator[None]:
+        """Spare the work and the memory that the logits do not need. Take any gradient inside."""
+        with super().logits_only(), self.target.saving_memory():
+            yield
+
     def logits(self, batch: Batch, embeds: Tensor | None = None, site: Site = "word") -> Tensor:
         """The head's raw outputs, [example, class], from the batch's ids or from `embeds`."""
         batch = self._matched(batch, embeds, site)
@@ -95,8 +101,9 @@ class Model(Network):
     def target_logit(self, embeds: Tensor, batch: Batch, site: Site = "word") -> Tensor:
         """The number to explain, [example], with gradients to `embeds`.
 
-        It is the target class's logit, the next word's logit less its foil's, or a span's log-odds.
-        `embeds` may hold several rows for each example, as Captum makes them.
+        It is the target class's logit, the next word's logit less its foil's, a span's log-odds,
+        or a response's log-probability. `embeds` may hold several rows for each example, as Captum
+        makes them.
         """
         batch = self._matched(batch, embeds, site)
         with counted(self, len(batch)), self._feeding(embeds, site) as words:

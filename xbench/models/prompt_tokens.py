@@ -5,24 +5,20 @@ from __future__ import annotations
 import itertools
 import re
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 import numpy as np
 
-from xbench.errors import UsageError, first_line
+from xbench.errors import UsageError
 from xbench.identity.hashing import content_key
 from xbench.models.batch import NOWHERE, Encoded, Row
+from xbench.models.chat import rendered_chat
 from xbench.models.tokenising import Tokens, continuation_ids
 from xbench.tasks.example import Example
 from xbench.tasks.prompt import Prompt
 
 # Holds a text's place while the prompt is rendered. From Unicode's private use area.
 _PLACE = "\ue000\ue001"
-# Some chat templates print today's date, which would change the input and its key at midnight.
-# They get the date that Llama 3.1's template has as its own default.
-TEMPLATE_DATE = datetime(2024, 7, 26)
-_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 
 class PromptTokens(Tokens):
@@ -133,22 +129,7 @@ def _as_chat(tokenizer: Any, turns: list[str], cue: str) -> str:
         {"role": role, "content": start + turn}
         for turn, (role, start) in zip(turns, speakers, strict=False)
     ]
-    try:
-        template = _TODAY.sub(_template_date, tokenizer.get_chat_template())
-        chat = tokenizer.apply_chat_template(
-            messages, chat_template=template, tokenize=False, add_generation_prompt=True
-        )
-    except Exception as error:  # A template can raise anything.
-        raise UsageError(
-            f"The model's chat template fails on the prompt: {first_line(error)}. "
-            "Set `chat: false` in the task's prompt."
-        ) from error
-    return chat + cue
-
-
-def _template_date(call: re.Match[str]) -> str:
-    """The string that takes the place of the call, since transformers passes in no functions."""
-    return call[1] + TEMPLATE_DATE.strftime(call[2]) + call[1]
+    return rendered_chat(tokenizer, messages) + cue
 
 
 def _shared_out(room: int, lengths: list[int]) -> list[int]:

@@ -75,6 +75,11 @@ class Tokens:
         )
 
     @property
+    def limit(self) -> str:
+        """What a long input is cut to, for messages."""
+        return f"{self.max_length} tokens"
+
+    @property
     def gives_types(self) -> bool:
         return "token_type_ids" in self.tokenizer.model_input_names
 
@@ -135,6 +140,10 @@ class Tokens:
         """Decode and tokenise again, as ferret does after every perturbation."""
         text = self.tokenizer.decode(ids.tolist())
         return _row(self.tokenizer(text, truncation=True, max_length=self.max_length))
+
+    def without_text(self, item: Encoded, removed: np.ndarray) -> Row:
+        """The input tokenised again, without the text of the `removed` tokens."""
+        raise UsageError("removal=retokenise is for generated answers. Set removal=delete.")
 
     def strings(self, item: Encoded) -> list[str]:
         return self.tokenizer.convert_ids_to_tokens(item.row.ids.tolist())

@@ -13,30 +13,22 @@ import regex
 
 from xbench.models.batch import NOWHERE, Encoded
 from xbench.tasks.example import Span
+from xbench.tasks.sentences import TRIMMED, sentences
 
 Unit = Literal["token", "word", "sentence", "passage"]
-
-
-def _sentences(text: str) -> Iterator[tuple[int, int]]:
-    from sentencex import get_sentence_boundaries
-
-    for found in get_sentence_boundaries("en", text):
-        if trimmed := _TRIMMED.search(text, found["start_index"], found["end_index"]):
-            yield trimmed.span()
 
 
 def _matches(pattern: str) -> Callable[[str], Iterator[tuple[int, int]]]:
     return lambda text: (match.span() for match in re.finditer(pattern, text))
 
 
-_TRIMMED = re.compile(r"\S(?:.*\S)?", re.DOTALL)
 # How each unit that is larger than a token is found in a text.
 _SPLITTERS = {
     "word": _matches(r"\S+"),
-    "sentence": _sentences,
+    "sentence": sentences,
     "passage": _matches(r"\S+(?:(?!\s*\n\s*\n)\s+\S+)*"),  # An empty line ends a passage.
 }
-_POOLS: dict[str, Callable[[np.ndarray], float]] = {"sum": np.sum, "mean": np.mean, "max": np.max}
+POOLS: dict[str, Callable[[np.ndarray], float]] = {"sum": np.sum, "mean": np.mean, "max": np.max}
 
 
 class Units:
@@ -91,7 +83,7 @@ class Units:
         for own in self.positions:
             text = (self.item.example.text, self.item.example.text_pair or "")[segments[own[0]]]
             start, end = int(offsets[own, 0].min()), int(offsets[own, 1].max())
-            trimmed = _TRIMMED.search(text, start, end)
+            trimmed = TRIMMED.search(text, start, end)
             spans.append(
                 Span(int(segments[own[0]]), *(trimmed.span() if trimmed else (start, end)))
             )
@@ -110,7 +102,7 @@ class Units:
             ]
             if not groups:
                 continue
-            if self.unit != "token" and (pieces := list(_SPLITTERS[self.unit](text))):
+            if self.unit != "token" and (pieces := self._pieces(segment, text)):
                 extents = self._whole_pieces(text, groups, pieces)
             else:
                 extents = _whole_characters(text, [item.offsets[g[0]].tolist() for g in groups])
@@ -155,7 +147,7 @@ class Units:
         """One score per unit: the sum, the mean or the max of its tokens' scores."""
         if self.unit == "token":
             return token_scores[self.of_token != NOWHERE]
-        return np.array([_POOLS[pooling](token_scores[own]) for own in self.positions])
+        return np.array([POOLS[pooling](token_scores[own]) for own in self.positions])
 
     def spread(self, unit_scores: np.ndarray, pooling: str = "sum") -> np.ndarray:
         """Token scores that `pooled` turns into these. Tokens of no unit get 0."""
@@ -163,11 +155,22 @@ class Units:
             unit_scores = unit_scores / [*map(len, self.positions)]
         return np.where(self.of_token == NOWHERE, 0.0, unit_scores[self.of_token])
 
+    def _pieces(self, segment: int, text: str) -> list[tuple[int, int]]:
+        """A text's words, sentences or passages. None crosses a passage that the example names."""
+        given = [span[1:] for span in self.item.example.passages or () if span.segment == segment]
+        if given and self.unit == "passage":
+            return [_trimmed(text, *passage) for passage in given]
+        return [
+            (first + start, first + end)
+            for first, last in given or [(0, len(text))]
+            for start, end in _SPLITTERS[self.unit](text[first:last])
+        ]
+
     def _piece_of_token(self) -> np.ndarray:
         """The word, sentence or passage that each token starts in. Whitespace joins the next."""
         item, pieces, before = self.item, np.full(len(self.item), NOWHERE), 0
         for segment, text in enumerate((item.example.text, item.example.text_pair or "")):
-            if ends := [end for _, end in _SPLITTERS[self.unit](text)]:
+            if ends := [end for _, end in self._pieces(segment, text)]:
                 own = item.segments == segment
                 found = np.searchsorted(ends, item.offsets[own, 0], side="right")
                 pieces[own] = before + np.minimum(found, len(ends) - 1)
@@ -177,7 +180,7 @@ class Units:
 
 def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
     """Without the white space at its ends, unless it is nothing else."""
-    found = _TRIMMED.search(text, start, end)
+    found = TRIMMED.search(text, start, end)
     return found.span() if found else (start, end)
 
 

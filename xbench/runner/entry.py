@@ -15,12 +15,15 @@ from xbench.explainers.calling import Explained, Method, call, example_seed
 from xbench.explainers.resolve import ExplainerSpec
 from xbench.identity import keys
 from xbench.identity.hashing import content_key
+from xbench.kinds import KINDS
 from xbench.metrics.case import Case
 from xbench.models import Encoded
 from xbench.models.batch import by_length
 from xbench.models.machine import hardware
+from xbench.models.units import Units
 from xbench.runner.fits import Fits
 from xbench.runner.job import Job
+from xbench.runner.predictions import excluded
 from xbench.runner.stored_scores import StoredScores, input_of
 from xbench.store.schema import FAILED, hardware_name
 from xbench.store.series import Record, Series, Store
@@ -90,6 +93,11 @@ class Entry:
     def stored(self, examples: Sequence[Example]) -> dict[str, Record]:
         """The attributions that there are of these examples."""
         return {row["example_id"]: row for row in self.attributions.get(e.id for e in examples)}
+
+    def unexplained(self, examples: Sequence[Example]) -> set[str]:
+        """The ids of those that it has yet to explain."""
+        lacking = [example for example in examples if example.id not in self.attributions]
+        return {one.id for one in lacking} - excluded(self._experiment, lacking, self._store)
 
     def borrow(self, inputs: Sequence[Encoded]) -> None:
         """Take what another protocol stored, where the gold and the predicted class coincide."""
@@ -195,6 +203,7 @@ class Entry:
 
     def _row(self, item: Encoded, result: Explained) -> Record:
         measured, own = self.explainer.measured, result.scores[item.eligible]
+        sources = self._source_scores(item, result)
         can_vary = len(own) > 1 and not Case(item, result.scores, 0).flaw
         is_constant = bool(own.min() == own.max()) if can_vary else None
         self.tally.constant += bool(is_constant)
@@ -213,7 +222,15 @@ class Entry:
             "constant": is_constant,
             "truncated": bool(item.truncated),
             "completeness_error": result.completeness_error,
+            "source_scores": sources and [one.tolist() for one in sources],
         }
+
+    def _source_scores(self, item: Encoded, result: Explained) -> list[np.ndarray] | None:
+        """For a generated answer: the score of each sentence, for the whole and for each part."""
+        if not KINDS[self._experiment.model.kind].generates:
+            return None
+        units, pooling = Units(item, "sentence"), self.explainer.pooling or "sum"
+        return [units.pooled(scores, pooling) for scores in (result.scores, *result.parts)]
 
 
 def with_scores(case: Case, attribution: Record) -> Case:

@@ -22,6 +22,10 @@ from xbench.tasks import Example, Task
 CHUNK_TOKENS = 2048
 SCALE_EXAMPLES = 200
 _TRUNCATED = "Truncated"
+_ALSO_SKIPPED = {
+    "token": ", or whose entity is cut off.",
+    "generation": ", or whose question and response leave no room for the context.",
+}
 
 
 @dataclass(frozen=True)
@@ -186,12 +190,12 @@ def _measure(
     if skipped := len(sample) - len(lengths):
         notes.append(
             f"Skipped {skipped:,} of {len(sample):,} examples whose text has no token"
-            + (", or whose entity is cut off." if task.kind == "token" else ".")
+            + _ALSO_SKIPPED.get(task.kind, ".")
         )
     if truncated:
         notes.append(
             f"{_TRUNCATED} {truncated:,} of {len(lengths):,} examples to "
-            f"{model.tokens.max_length} tokens"
+            f"{model.tokens.limit}"
             + (f"; {lost:,} lost some or all of their rationale." if lost else ".")
         )
     return lengths, notes

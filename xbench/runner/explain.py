@@ -6,22 +6,25 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, get_args
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 
 from xbench.console import note, progress, withheld
-from xbench.errors import RunError, UsageError, blaming, unknown
+from xbench.errors import RunError, UsageError, blaming
 from xbench.explainers.calling import Method, example_seed
 from xbench.explainers.ivra import saved
 from xbench.explainers.resolve import ExplainerSpec, resolve
 from xbench.explanation import Explanation
+from xbench.kinds import KINDS
+from xbench.metrics.protocol import load_protocol
 from xbench.models import Encoded, Model
 from xbench.models.batch import by_length
 from xbench.models.checks import check_on_examples
 from xbench.models.loading import note_special_tokens
 from xbench.models.targets.base import Query
-from xbench.models.units import Unit, Units
+from xbench.models.units import POOLS, Unit, Units
 from xbench.runner import answering
 from xbench.runner.answering import Answered, AskedOutputs
 from xbench.runner.fits import Fits
@@ -30,34 +33,71 @@ from xbench.runner.options import Options
 from xbench.runner.queries import BadTextError, check_query
 from xbench.tasks import Task, fitting_data, members
 from xbench.tasks.table import counted
+from xbench.tasks.task import WHOLE
 
 # So many texts are encoded and sorted by length together, which bounds the memory.
 _TEXTS_AT_ONCE = 256
+# Stands for the user's contexts where no task is named, and so gives the default prompt.
+_CONTEXTS = Task("context", WHOLE, (), "", kind="generation")
 
 
 class TextExplainer:
     """One explainer on one model, loaded, checked and fitted. It stores no results.
 
-    The task, or else the one to fit on, gives the default model and the prompt.
+    The task, or else the one to fit on, gives the default model and the prompt. `with_contexts`
+    makes a language model write answers, where it would otherwise be asked for its next token.
     """
 
-    def __init__(self, source: Any, task_source: Any, options: Options, unit: Any) -> None:
-        explainer = resolve(source)
-        if unit not in get_args(Unit):
-            raise unknown("unit", str(unit), get_args(Unit))
+    def __init__(
+        self,
+        source: Any,
+        task_source: Any,
+        options: Options,
+        with_contexts: bool = False,
+        models: ModelSource | None = None,
+    ) -> None:
+        explainer, protocol = resolve(source), load_protocol(options.protocol)
+        protocol.ranking_by(options.unit)  # Refuses an unknown unit before anything is loaded.
         fit_task = options.task_to_fit_on()
         task = fit_task if task_source is None else options.task(members(task_source)[0])
         fit_task = fit_task or task
-        self.model = model = _explained_model(explainer, task, fit_task, options)
-        self._explainer, self._unit = saved.adopt(explainer, model), unit
+        models = models or ModelSource(options)
+        self._with_contexts = partial(TextExplainer, source, task_source, options, True, models)
+        with_contexts = with_contexts or all(KINDS[k].generates for k in explainer.preset.kinds)
+        self.model = model = _explained_model(
+            explainer,
+            task and protocol.applied_to(task),
+            fit_task,
+            options,
+            models,
+            protocol.applied_to(_CONTEXTS) if with_contexts else None,
+        )
+        self._generates, self._unit = (
+            KINDS[model.kind].generates,
+            cast(Unit, options.unit or "token"),
+        )
+        if self._generates:
+            rules = protocol.for_kind(model.kind).ranking_by(options.unit)
+            explainer = resolve(source, rules.explainers, rules.shared_settings(model.kind))
+            self._unit = rules.ranking.unit
+        self._explainer = saved.adopt(explainer, model)
         self._target = model.target.with_labels(options.labels, {})
         (self._seed,) = options.seeds
         self._method = _method(self._explainer, model, fit_task, self._seed)
         self._is_checked = False
         self._said: set[str] = set()
-        self.description = f"{self._explainer.name} on {model.name}, by {unit}"
+        self.description = f"{self._explainer.name} on {model.name}, by {self._unit}"
         # The data files that were read, which no output may replace.
         self.files = tuple(path for one in (task, fit_task) if one for path in one.files)
+
+    def suiting(self, queries: Sequence[Query]) -> TextExplainer:
+        """Itself or, for a language model that is given contexts, a twin that writes answers."""
+        has_contexts = any(query.context is not None for query in queries)
+        return self._twin if has_contexts and not self._generates else self
+
+    @cached_property
+    def _twin(self) -> TextExplainer:
+        return self._with_contexts()
 
     def one(self, query: Query) -> Explanation:
         """Raises whatever keeps the text from being explained."""
@@ -65,7 +105,7 @@ class TextExplainer:
         if isinstance(result, Exception):
             raise result
         if result.truncated:
-            note(f"Truncated the text to {self.model.tokens.max_length} tokens.")
+            note(f"Truncated the text to {self.model.tokens.limit}.")
         return result
 
     def many(
@@ -97,7 +137,7 @@ class TextExplainer:
         yield from held
         if cut:
             note(
-                f"Truncated {counted(len(cut), 'text')} to {self.model.tokens.max_length} tokens, "
+                f"Truncated {counted(len(cut), 'text')} to {self.model.tokens.limit}, "
                 f"the first {name(cut[0])}. Each is marked as `truncated`."
             )
         if failed:
@@ -151,6 +191,8 @@ class TextExplainer:
         example, asked = self._target.example_of(query)
         note_special_tokens(self.model, [example])
         (item,) = self.model.encode([example])
+        if item.truncated and not item.eligible.any():
+            raise BadTextError("The question and the response leave no room for the context.")
         if not item.eligible.any():
             raise BadTextError("The text has no token for this model to read. Give some words.")
         return replace(item, seed=example_seed(self._seed, item)), asked
@@ -181,17 +223,23 @@ class TextExplainer:
             raise RunError(
                 f"{self.model.name} gives a logit that is not finite. Check its weights."
             )
+        if self._generates and not all(self._target.prediction(a.item, a.logits) for a in answers):
+            raise BadTextError(
+                f"{self.model.name} gives an empty response. Give one with --response."
+            )
         return answers
 
     def _explanation(self, query: Query, answer: Answered) -> Explanation:
         item, logits, result = answer.item, answer.logits, answer.explained
-        texts = query.text, query.text_pair or ""
-        units = [
+        # The example of a list of passages holds them joined, which is what offsets count in.
+        pair = item.example.text_pair if self._generates else query.text_pair
+        texts, pool = (query.text or "", pair or ""), POOLS[self._explainer.pooling or "sum"]
+        units: list[dict[str, Any]] = [
             {"text": texts[span.segment][span.start : span.end], **span._asdict()}
-            | {"score": float(result.scores[positions].sum()), "positions": positions}
+            | {"score": float(pool(result.scores[positions])), "positions": positions}
             for span, positions in Units(item, self._unit).shown()
         ]
-        return Explanation(
+        explanation = Explanation(
             explainer=self._explainer.name,
             tokens=self.model.tokens.strings(item),
             input_ids=item.row.ids.tolist(),
@@ -206,9 +254,21 @@ class TextExplainer:
             headline=self._target.headline(item, logits),
             unit=self._unit,
             units=units,
-            text=query.text,
-            text_pair=query.text_pair,
+            text=texts[0],
+            text_pair=pair,
             truncated=bool(item.truncated),
+        )
+        if not self._generates:
+            return explanation
+        response = self._target.prediction(item, logits)
+        parts = [*zip(self._target.parts(item), result.parts, strict=True)]
+        statements = [
+            {"text": text, "scores": [float(pool(scores[one["positions"]])) for one in units]}
+            for text, scores in parts or [(response, result.scores)]
+        ]
+        ids = list(item.row.focus)
+        return replace(
+            explanation, focus=[], response=response, response_ids=ids, statements=statements
         )
 
     def _failure(self, query: Query, error: Exception) -> Explanation:
@@ -231,15 +291,21 @@ class TextExplainer:
 
 
 def _explained_model(
-    explainer: ExplainerSpec, task: Task | None, fit_task: Task | None, options: Options
+    explainer: ExplainerSpec,
+    task: Task | None,
+    fit_task: Task | None,
+    options: Options,
+    models: ModelSource,
+    contexts: Task | None,
 ) -> Model:
     """The user's model, or the retrained copy of it that the explainer asks for."""
     if options.model is None and task is None:
         raise UsageError("Name the model to explain with --model, by hub name or folder.")
-    models = ModelSource(options)
 
     def planned() -> Model:
         model = models.for_task(task) if task else models.load(options.model)
+        if contexts and not (task and KINDS[task.kind].generates):
+            model = _writing_answers(model, contexts, explainer, options)
         explainer.check(model)
         if not (change := explainer.hook("model_change", model)):
             return model
@@ -253,6 +319,19 @@ def _explained_model(
         return changed
 
     return models.once_trained(planned)
+
+
+def _writing_answers(
+    model: Model, contexts: Task, explainer: ExplainerSpec, options: Options
+) -> Model:
+    kind = KINDS[contexts.kind]
+    if made := kind.target_class.made_from(model, contexts, options.prefix_cache):
+        return made
+    explainer.check(model)
+    raise UsageError(
+        f"A context is for {kind.singular}, and {model.name} is {KINDS[model.kind].singular}. Give "
+        "it as --text-pair, or choose another --model."
+    )
 
 
 def _method(explainer: ExplainerSpec, model: Model, fit_task: Task | None, seed: int) -> Method:

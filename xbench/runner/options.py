@@ -50,6 +50,7 @@ class Options:
     encoding: str | None = None
     fit_task: Any = None
     protocol: str = "standard"
+    unit: str | None = None
     metrics: Sequence[Any] = ()  # Names, or functions.
     reference_model: str | None = None
     ceiling: bool = False

@@ -16,7 +16,7 @@ from xbench.kinds import only_for
 from xbench.metrics.catalogue import METRICS, bundled_metric
 from xbench.metrics.ceiling import SEARCHABLE
 from xbench.metrics.metric import Metric
-from xbench.metrics.protocol import load_protocol
+from xbench.metrics.protocol import Protocol, load_protocol
 from xbench.metrics.resolve import resolve_metric
 from xbench.models import Model
 from xbench.runner.experiment import Experiment, build_experiment
@@ -48,6 +48,9 @@ class Planner:
         refuse_clashes("metric", [(one.name, one.version) for one in self._asked_metrics])
         self._explainers("classifier")
 
+    def protocol_for(self, kind: str) -> Protocol:
+        return self.protocol.for_kind(kind).ranking_by(self.options.unit)
+
     def jobs(self, tasks: Sequence[Task]) -> list[Job]:
         refuse_clashes("task", [(task.name, task.key) for task in tasks])
         return [job for task in {t.name: t for t in tasks}.values() for job in self._jobs_on(task)]
@@ -68,6 +71,7 @@ class Planner:
 
     def _jobs_on(self, task: Task) -> Iterator[Job]:
         """One on the task's model, and one on each model that an explainer derives from it."""
+        task = self.protocol.applied_to(task)
         model = self.models.for_task(task)
         planting = plant(task, model, self.models, self.options) if self.options.plant else None
         if planting:
@@ -91,7 +95,12 @@ class Planner:
         def job_on(own: Model, chosen: Sequence[ExplainerSpec], suffix: str | None = None) -> Job:
             evaluated = data.evaluated if data else None
             experiment = build_experiment(
-                task, own, self.protocol, self.options, evaluated=evaluated, model_change=suffix
+                task,
+                own,
+                self.protocol_for(own.kind),
+                self.options,
+                evaluated=evaluated,
+                model_change=suffix,
             )
             job = replace(self.job(experiment, chosen, model, data), planting=planting)
             for stage in dict.fromkeys(map(stage_of, job.metrics)):
@@ -116,8 +125,9 @@ class Planner:
         )
 
     def _explainers_for(self, kind: str) -> list[ExplainerSpec]:
-        protocol = self.protocol.for_kind(kind)
-        found = [resolve(one, protocol.explainers) for one in self._sources or protocol.compares]
+        protocol = self.protocol_for(kind)
+        defaults = protocol.explainers, protocol.shared_settings(kind)
+        found = [resolve(one, *defaults) for one in self._sources or protocol.compares]
         refuse_clashes("explainer", [(one.name, one.key or id(one.method)) for one in found])
         # `IxG` is `ixg`, and must not compete with itself.
         spelt: dict[tuple[str, str], ExplainerSpec] = {}
@@ -181,6 +191,8 @@ def _with_truth(defaults: Sequence[Metric], task: Task) -> list[Metric]:
     """Where the truth is known, its metrics come first, and take the place of plausibility."""
     if isinstance(task, PlantedTask):
         own = [name for name, metric in METRICS.items() if metric.needs == "shortcut"]
+    elif task.has_swapped_answers:
+        own = [name for name, metric in METRICS.items() if metric.needs == "swapped answers"]
     else:
         group = task.name.partition("/")[0] if task.subsets else task.name
         own = [name for name, metric in METRICS.items() if group in metric.default_on]
@@ -197,6 +209,7 @@ def _why_not(metric: Metric, experiment: Experiment) -> str | None:
         "classes": bool(target.classes),
         "probabilities": target.has_probabilities,
         "shortcut": isinstance(task, PlantedTask),
+        "swapped answers": task.has_swapped_answers,
     }
     lacking = target.gold_name if metric.needs == "labels" else metric.needs
     return (

@@ -8,8 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from xbench.errors import UsageError
+from xbench.kinds import KINDS
 from xbench.metrics.case import Case
 from xbench.models import Encoded
+from xbench.models.units import Units
 from xbench.runner.experiment import Experiment
 from xbench.store.series import Record, Store
 from xbench.tasks import Example
@@ -31,6 +33,25 @@ def cases_of(
     return [_case(experiment, item, rows[item.example.id]) for item in inputs]
 
 
+def excluded(experiment: Experiment, examples: Sequence[Example], store: Store) -> set[str]:
+    """The ids of those whose stored answer is not one to explain. It runs no model."""
+    if not KINDS[experiment.model.kind].generates:
+        return set()
+    series = store.series("examples", experiment.examples_key, experiment.names)
+    answers = {row["example_id"]: row["prediction"] for row in series.get(e.id for e in examples)}
+    return {e.id for e in examples if e.id in answers and _exclusion(experiment, e, answers[e.id])}
+
+
+def _exclusion(experiment: Experiment, example: Example, prediction: str) -> str | None:
+    target = experiment.target
+    if experiment.task.has_swapped_answers and target.predicted(example, prediction) != target.gold(
+        example
+    ):
+        return "the model does not repeat the invented answer"
+    is_empty = KINDS[target.kind].generates and not prediction
+    return "the response is empty" if is_empty else None
+
+
 def _case(experiment: Experiment, item: Encoded, row: Record) -> Case:
     one, target = item.example.id, experiment.target
     if row["prediction"] is None:
@@ -47,6 +68,7 @@ def _case(experiment: Experiment, item: Encoded, row: Record) -> Case:
         gold,
         _rationale(experiment, item),
         scale=experiment.scale,
+        exclusion=_exclusion(experiment, item.example, row["prediction"]),
     )
 
 
@@ -70,6 +92,15 @@ def _row(experiment: Experiment, item: Encoded, logits: np.ndarray) -> Record:
         "prediction": None if rejected else experiment.target.prediction(item, logits),
         "truncated": item.truncated,
         "focus": item.row.focus or None,
+        **(_sources(experiment, item, logits) if KINDS[experiment.model.kind].generates else {}),
+    }
+
+
+def _sources(experiment: Experiment, item: Encoded, logits: np.ndarray) -> Record:
+    target = experiment.target
+    return {
+        "statements": [target.prediction(item, logits), *target.parts(item)],
+        "sentences": [[start, end] for _, start, end in Units(item, "sentence").spans],
     }
 
 

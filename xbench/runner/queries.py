@@ -15,7 +15,8 @@ from xbench.console import note
 from xbench.errors import UsageError
 from xbench.models.targets.base import Query
 from xbench.runner.options import Options
-from xbench.tasks import tidy_id
+from xbench.tasks import Example, tidy_id
+from xbench.tasks.contexts import passages_in, unused_answer_column
 from xbench.tasks.readers.files import READERS, read_file
 from xbench.tasks.readers.text import DataFile, check_encoding
 from xbench.tasks.table import as_text, counted, is_blank, missing_column
@@ -54,18 +55,34 @@ def check_text(text: Any) -> None:
 
 
 def check_query(query: Query) -> None:
-    check_text(query.text)
+    if query.context is None or not isinstance(query.text, str | None):
+        check_text(query.text)  # With a context, as for a summary, there need be no question.
+    if query.context is not None:
+        _check_context(query)
+    if not isinstance(query.response, str | None):
+        raise UsageError(f"The response must be one string, not {type(query.response).__name__}.")
     if not isinstance(query.text_pair, str | None):
         kind = type(query.text_pair).__name__
         raise UsageError(f"The text pair must be one string, not {kind}. Give it as a string.")
     if query.position is not None and type(query.position) is not int:
         raise UsageError(f"The position must be a whole number, not {query.position!r}.")
     try:
-        f"{query.text}{query.text_pair}{query.target}{query.foil}".encode()
+        f"{query.text}{query.text_pair}{query.target}{query.foil}{query.response}".encode()
+        "".join(query.context or "").encode()
     except UnicodeEncodeError as error:
         raise BadTextError(
             "The text is not valid Unicode. Check the encoding of the terminal or of the data."
         ) from error
+
+
+def _check_context(query: Query) -> None:
+    passages = query.context if isinstance(query.context, list | tuple) else [query.context]
+    if not all(isinstance(passage, str) for passage in passages):
+        raise BadTextError("The context must be one string, or a list with one for each passage.")
+    if all(map(is_blank, passages)):
+        raise BadTextError("The context is empty. Give the text that the answer should rest on.")
+    if query.text_pair is not None:
+        raise UsageError("The context takes the place of the text pair. Give only one of them.")
 
 
 def queries_of(texts: Any, **others: Any) -> list[Query]:
@@ -78,6 +95,8 @@ def queries_of(texts: Any, **others: Any) -> list[Query]:
     columns = {"text": [texts] if isinstance(texts, str) else list(texts)}
     count = len(columns["text"])
     for name, value in others.items():
+        if name == "context" and isinstance(texts, str) and _is_list(value):
+            value = [list(value)]  # The passages of this one question.
         columns[name] = list(value) if _is_list(value) else [value] * count
         if len(columns[name]) != count:
             raise UsageError(
@@ -109,34 +128,48 @@ def read_rows(source: str, options: Options) -> InputRows:
         raise missing_column(table.name, "target", "target", table.header)
     if not (named.target or columns.foil):  # As in a task, where it is often the gold label.
         columns = replace(columns, target=None)
-    for message in table.notes:
+    for message in (
+        *table.notes,
+        *(unused_answer_column(table, columns) if columns.context else ()),
+    ):
         note(message)
     rows = InputRows([], [], (path.resolve(),))
-    for number, (_, cells) in enumerate(table.rows):
-        text, pair, target, foil, name = (
-            cells.get(column) if column else None
-            for column in (
-                columns.text,
-                columns.text_pair,
-                columns.target,
-                columns.foil,
-                columns.id,
-            )
-        )
-        name = name if columns.id else number
+    for number, (origin, cells) in enumerate(table.rows):
+        by_role = {role: cells.get(column) for role, column in vars(columns).items() if column}
+        name = by_role.get("id", number)
         rows.ids.append(None if is_blank(name) else tidy_id(name))
-        target, foil = (None if is_blank(cell) else as_text(cell) for cell in (target, foil))
-        pair = None if is_blank(pair) else _text(pair)
-        rows.queries.append(Query(_text(text), pair, target, None if foil in _NO_FOIL else foil))
+        rows.queries.append(_question(by_role, origin) if columns.context else _query(by_role))
     return rows
+
+
+def _query(cells: Mapping[str, Any]) -> Query:
+    words = cells.get("target"), cells.get("foil")
+    target, foil = (None if is_blank(cell) else as_text(cell) for cell in words)
+    pair = None if is_blank(cells.get("text_pair")) else _text(cells["text_pair"])
+    return Query(_text(cells["text"]), pair, target, None if foil in _NO_FOIL else foil)
+
+
+def _question(cells: Mapping[str, Any], origin: str) -> Query:
+    context = _text(cells["context"]) or ""
+    if isinstance(context, str):
+        context = passages_in(context, origin) or context
+    question, response = (_text(cells.get(role)) for role in ("question", "response"))
+    return Query(question or "", context=context, response=response)
 
 
 def _rows_of_task(source: str, options: Options) -> InputRows:
     task = options.task(source)
     for message in task.notes:
         note(message)
-    queries = [Query(one.text, one.text_pair, one.target, one.foil) for one in task.examples]
+    queries = [*map(_query_of_example, task.examples)]
     return InputRows([one.id for one in task.examples], queries, task.files, is_task=True)
+
+
+def _query_of_example(one: Example) -> Query:
+    if one.passages is None:
+        return Query(one.text, one.text_pair, one.target, one.foil)
+    passages = [(one.text_pair or "")[start:end] for _, start, end in one.passages]
+    return Query(one.text, context=passages or one.text_pair, response=one.response)
 
 
 def _text(cell: Any) -> Any:

@@ -50,6 +50,7 @@ class StoredScores:
             )
             for metric in job.metrics
         }
+        self._watched = experiment.target.watched_name
         self._same_text = _first_occurrences(experiment.task.examples)
         self._columns = {
             "explainer_key": explainer_key,
@@ -95,6 +96,7 @@ class StoredScores:
         """`attribution` gives the cost, and the run that a later --force would retire."""
         x, y = zip(*score.curve, strict=True) if score.curve else (None, None)
         x_axis, y_axis = metric.axes or (None, None)
+        y_axis = y_axis and y_axis.replace(" probability", f" {self._watched}")
         return {
             **self._columns,
             **{name: (attribution or {}).get(name) for name in _OF_ATTRIBUTION},
@@ -120,7 +122,7 @@ class StoredScores:
 
 def input_of(example: Example) -> Hashable:
     """Equal for two examples that ask the model the same thing."""
-    return example.text, example.text_pair, example.target, example.foil
+    return example.text, example.text_pair, example.target, example.foil, example.response
 
 
 def _first_occurrences(examples: Sequence[Example]) -> dict[str, str]:

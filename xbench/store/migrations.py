@@ -64,10 +64,12 @@ OLD_FORMS: dict[tuple[str, str | None], str] = dict.fromkeys(
 )
 
 _OF_EXPLANATIONS = dict.fromkeys(["hardware", "constant", "truncated"], AddedColumn(2, "explainer"))
+_OF_ATTRIBUTIONS = _OF_EXPLANATIONS | {"source_scores": AddedColumn(2, "explainer")}
 # By table and column.
 ADDED = {
-    "attributions": _OF_EXPLANATIONS,
-    "pair_attributions": _OF_EXPLANATIONS,
+    "examples": dict.fromkeys(["statements", "sentences"], AddedColumn(2, "task")),
+    "attributions": _OF_ATTRIBUTIONS,
+    "pair_attributions": _OF_ATTRIBUTIONS,
     "runs": {"warnings": AddedColumn(2, "run")},
     "scores": {
         **_OF_EXPLANATIONS,

@@ -19,6 +19,8 @@ METRIC_FAILED = "the metric failed"
 FAILURES = (FAILED, METRIC_FAILED)
 # The name under which the best values that a search found are filed.
 CEILING = "ceiling"
+# The `selected_on` of a score whose metric measures nearly what the explainer computes.
+BY_CONSTRUCTION = "construction"
 # Ends the id of a run with --force. Only such a run's attributions replace earlier ones: two other
 # runs that both computed one, at once or in two folders, computed the same thing.
 FORCED = "-forced"
@@ -53,6 +55,8 @@ _ATTRIBUTIONS = _EXPLAINED | {
     "forward_rows": _REAL,
     "fit_seconds": _REAL,
     "completeness_error": _REAL,
+    # For a generated answer, [statement][sentence], as the example's row lists both.
+    "source_scores": pa.list_(pa.list_(_REAL)),
 }
 
 _COLUMNS = {
@@ -68,7 +72,10 @@ _COLUMNS = {
         "label": _TEXT,
         "prediction": _TEXT,
         "truncated": _FLAG,
-        "focus": pa.list_(_INT),  # The target's and the foil's token, or a span's two ends.
+        "focus": pa.list_(_INT),  # The target's and foil's token, a span's ends, or a response.
+        # For a generated answer: the whole response and, if it has several, each of its sentences.
+        "statements": pa.list_(_TEXT),
+        "sentences": pa.list_(pa.list_(_INT)),  # The start and the end of each in the context.
     },
     "attributions": _ATTRIBUTIONS,
     "scores": _EXPLAINED

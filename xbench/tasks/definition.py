@@ -10,11 +10,13 @@ from pydantic import ConfigDict, Field, PositiveInt, model_validator
 
 from xbench.errors import unknown
 from xbench.settings import Settings, validate
-from xbench.tasks.prompt import Label, Prompt
+from xbench.tasks.prompt import AnswerPrompt, Label, Prompt
 from xbench.tasks.table import Columns
 from xbench.yaml_files import read_yaml
 
-SourceFormat = Literal["table", "sst_trees", "eraser", "hatexplain", "esnli", "label_first", "geco"]
+SourceFormat = Literal[
+    "table", "sst_trees", "eraser", "hatexplain", "esnli", "label_first", "geco", "hotpotqa"
+]
 
 
 class _TaskSection(Settings):
@@ -48,7 +50,7 @@ class DataSource(_TaskSection):
             raise ValueError("Only a url takes a member")
         if (self.config or self.revision) and not self.hub:
             raise ValueError("Only a hub source takes a config and a revision")
-        if self.hub and self.format not in ("table", "hatexplain"):
+        if self.hub and self.format not in ("table", "hatexplain", "hotpotqa"):
             raise ValueError(f"The format {self.format} is read from files, not from the hub")
         return self
 
@@ -100,8 +102,28 @@ class TaskDefinition(_TaskSection):
     notes: tuple[str, ...] = ()
     # How to put the task to a language model.
     prompt: Prompt | None = None
+    # In a file it is written as `prompt` too, and is known by having no label words.
+    answer_prompt: AnswerPrompt | None = None
+    # Replaces each answer by an invented one, which the context then states once or twice.
+    swap: Literal["once", "twice"] | None = None
     # Makes this a group of tasks. Each subset's values fill the {names} in the rest of the file.
     subsets: dict[str, dict[str, str]] = Field(default_factory=dict)
+    # Makes the bare name stand for this subset, and not for the whole group.
+    default_subset: str | None = None
+
+    @property
+    def group(self) -> tuple[str, ...]:
+        """The subsets, if they are run and averaged together."""
+        return () if self.default_subset else tuple(self.subsets)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tell_prompts_apart(cls, values: Any) -> Any:
+        prompt = values.get("prompt") if isinstance(values, dict) else None
+        if not isinstance(prompt, dict) or "label_words" in prompt:
+            return values
+        is_for_classes = "{text}" in str(prompt.get("template"))
+        return values if is_for_classes else values | {"prompt": None, "answer_prompt": prompt}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -111,6 +133,8 @@ class TaskDefinition(_TaskSection):
             raise ValueError(f"'label_words' needs a word for each of {', '.join(self.labels)}.")
         if any("/" in name for name in self.subsets):
             raise ValueError("A subset's name cannot hold a slash. Rename it.")
+        if self.default_subset not in (None, *self.subsets):
+            raise ValueError(f"'{self.default_subset}' is not listed under 'subsets'. Add it.")
         return self
 
     def _check_splits(self) -> None:
@@ -142,12 +166,14 @@ class _SubsetList(_TaskSection):
 
 
 def read_definition(path: Path, subset: str | None = None) -> TaskDefinition:
-    """Read a task's YAML file. For a group of tasks, give one subset's: by default, the first."""
+    """Read a task's YAML file. For a group, give one subset's: the default, or else the first."""
     content = read_yaml(path, as_text=True)
     subsets = validate(_SubsetList, {"subsets": content.get("subsets", {})}, str(path)).subsets
     if subset is not None and subset not in subsets:
         raise unknown(f"subset of {path.stem}", subset, subsets)
-    if subset := subset or next(iter(subsets), None):
+    if subsets:
+        usual = (name for name in subsets if name == content.get("default_subset"))
+        subset = subset or next(usual, next(iter(subsets)))
         content = _filled(content, {"subset": subset, **subsets[subset]})
     return validate(TaskDefinition, content, str(path))
 

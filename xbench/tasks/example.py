@@ -45,3 +45,8 @@ class Example:
     answers: tuple[str, ...] = ()
     # For a token classifier: the words whose first tag is explained.
     entity: Span | None = None
+    # For a generated answer, the text is the question and its pair the context. These are the
+    # context's passages, or () if it came in one piece. They are None for any other example.
+    passages: tuple[Span, ...] | None = None
+    # The answer to explain, if the model is not to write its own.
+    response: str | None = None

@@ -132,8 +132,8 @@ def _apart(
 def _divide(
     examples: Sequence[Example], share: float, purpose: str, normalise: Normalise
 ) -> tuple[Examples, Examples]:
-    """A seeded share of the examples, and the rest. Equal texts and premises stay together."""
-    texts = [normalise(example.text) for example in examples]
+    """A seeded share of the examples, and the rest. Equal texts and contexts stay together."""
+    texts = [normalise(e.text if e.passages is None else e.text_pair or "") for e in examples]
     distinct = sorted(set(texts), key=lambda text: shuffle_key(purpose, text))
     chosen = set(distinct[: round(share * len(distinct))])
     return (

@@ -77,7 +77,7 @@ def load_task(
 def members(source: Any) -> list[Any]:
     """The tasks that `source` stands for: the subsets of a group such as `blimp`, or itself."""
     defined = _definition_of(os.fspath(source)) if isinstance(source, str | os.PathLike) else None
-    subsets = read_definition(defined[0]).subsets if defined and defined[1] is None else {}
+    subsets = read_definition(defined[0]).group if defined and defined[1] is None else ()
     return [f"{os.fspath(source)}/{subset}" for subset in subsets] or [source]
 
 
@@ -104,7 +104,7 @@ def _from_definition(
     encoding: str | None,
 ) -> Task:
     definition = read_definition(path, subset)
-    if definition.subsets and subset is None:
+    if definition.group and subset is None:
         raise UsageError(
             f"{name} is a group of tasks, which only `xbench run` takes whole. "
             f"Name one, as in {name}/{next(iter(definition.subsets))}"

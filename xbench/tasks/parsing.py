@@ -9,6 +9,7 @@ from typing import Any
 from xbench.errors import UsageError
 from xbench.identity.hashing import content_key
 from xbench.tasks.answers import parse_answers
+from xbench.tasks.contexts import context_example, is_empty, unused_answer_column
 from xbench.tasks.entities import entity_examples, tagged_columns
 from xbench.tasks.example import Example, Span
 from xbench.tasks.labels import NO_LABEL, NO_WORD, UNLABELLED, LabelScheme, label_lists
@@ -41,6 +42,8 @@ def task_from_table(
     """Make an example of each row. `verbatim` keeps the texts as they are, without tidying."""
     if not table.rows:
         raise UsageError(f"{table.name} has no rows of data. Add at least one text.")
+    if columns.for_header(table.header).context:
+        return _context_task(name, split, table, table.find(columns), verbatim)
     if not columns.label and (tagged := tagged_columns(table)):
         return _entity_task(name, split, table, columns, _scheme(classes, table, tagged[1]), tagged)
     kind, columns = _kind_and_columns(table, columns)
@@ -87,14 +90,44 @@ def task_from_table(
     check_unique_ids(examples)
     if columns.text_pair:
         examples = _grouped(examples, by_context=kind == "span")
-    lost = [example.origin for example in examples if example.rationale == ()]
-    if lost and (columns.evidence or columns.answers):
-        what = "answer" if columns.answers else "evidence"
-        notes.append(
-            f"The {what} of {counted(len(lost), 'row')} is not in the text, first in {lost[0]}."
-        )
+    if columns.evidence or columns.answers:
+        notes += _not_found(examples, "answer" if columns.answers else "evidence")
     key = examples_key(examples)
     return Task(name, split, tuple(examples), key, classes.names, notes=tuple(notes), kind=kind)
+
+
+def _not_found(examples: Sequence[Example], what: str) -> list[str]:
+    if not (lost := [example.origin for example in examples if example.rationale == ()]):
+        return []
+    return [f"The {what} of {counted(len(lost), 'row')} is not in the text, first in {lost[0]}."]
+
+
+def _context_task(name: str, split: str, table: RawTable, columns: Columns, verbatim: bool) -> Task:
+    examples, empty, notes = [], [], list(table.notes)
+    for number, (origin, cells) in enumerate(table.rows):
+        if is_empty(cells.get(columns.text_name), origin):
+            empty.append(origin)
+            continue
+        identifier = _id(cells.get(columns.id), origin) if columns.id else str(number)
+        example = context_example((origin, cells), columns, identifier)
+        examples.append(example if verbatim else _tidied(example))
+    if not examples:
+        raise UsageError(
+            f"Every context in the column '{columns.context}' of {table.name} is empty. "
+            "Fill it, or name another column with --context-column."
+        )
+    if empty:
+        notes.append(f"Skipped {counted(len(empty), 'empty context')}, first in {empty[0]}.")
+    notes += _not_found(examples, "evidence" if columns.evidence else "answer")
+    notes += unused_answer_column(table, columns)
+    silent = [example.origin for example in examples if example.response is None]
+    if columns.response and silent:
+        rows = counted(len(silent), "row")
+        notes.append(f"The model writes the missing response of {rows}, first in {silent[0]}.")
+    check_unique_ids(examples)
+    examples = _grouped(examples, by_context=True)
+    key = examples_key(examples)
+    return Task(name, split, tuple(examples), key, notes=tuple(notes), kind="generation")
 
 
 def _scheme(given: LabelScheme | None, table: RawTable, column: str | None) -> LabelScheme:

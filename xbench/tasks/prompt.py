@@ -1,4 +1,4 @@
-"""How a classification task is put to a language model."""
+"""How a task is put to a language model: to pick a class, or to answer from a context."""
 
 from __future__ import annotations
 
@@ -6,7 +6,14 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    StringConstraints,
+    model_validator,
+)
 
 from xbench.settings import Settings
 from xbench.tasks.table import label_name
@@ -74,3 +81,29 @@ class Prompt(Settings):
 
     def _filled(self, texts: Sequence[str]) -> str:
         return _SLOT.sub(lambda slot: texts[SLOTS.index(slot[0])], self.template).rstrip(" ")
+
+
+class AnswerPrompt(Settings):
+    """The `prompt` of a task whose model writes an answer."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    # The user's turn. By default it is ContextCite's, or the bare context if nothing is asked.
+    template: str | None = None
+    system: str = ""
+    # How the answer starts, such as "Answer:". It is part of the prompt, and is not explained.
+    cue: Annotated[str, StringConstraints(strip_whitespace=True)] = ""
+    chat: bool = True
+    max_new_tokens: PositiveInt = 128
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        template = self.template_for("?")
+        if template.count("{context}") != 1 or template.count("{question}") > 1:
+            raise ValueError("The template needs {context} once, and {question} at most once.")
+        return self
+
+    def template_for(self, question: str) -> str:
+        if self.template is not None:
+            return self.template.strip()
+        return "Context: {context}\n\nQuery: {question}" if question else "{context}"

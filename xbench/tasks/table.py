@@ -6,7 +6,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from xbench.errors import UsageError
@@ -15,6 +15,7 @@ MAX_ROWS = 1_000_000
 MAX_TEXT_CHARACTERS = 1_000_000
 # Columns that have no role of their own, and are used if they hold lists.
 LIST_COLUMNS = ("labels", "tokens", "ner_tags", "tags")
+_ONLY_WITH_CONTEXT = ("context", "question", "response")
 
 # Where a row is, such as "line 3 of reviews.jsonl", and its cells by column.
 RawRow = tuple[str, dict[str, Any]]
@@ -39,15 +40,35 @@ class Columns:
     evidence: str | None = None
     # For a question, whose context is the text pair.
     answers: str | None = None
+    # For a generated answer. Such a table has no text, and may have `answers` and `evidence`.
+    context: str | None = None
+    question: str | None = None
+    response: str | None = None
+
+    @property
+    def main_role(self) -> str:
+        """The one column that a table cannot do without."""
+        return "context" if self.context else "text"
 
     @property
     def text_name(self) -> str:
-        return self.text or "text"
+        return self.context or self.text or "text"
+
+    def for_header(self, header: Iterable[str]) -> Columns:
+        """With the context named, if a table with this header holds questions on contexts."""
+        folded = {fold(name) for name in header}
+        has_both = "question" in folded and any("context" in name for name in folded)
+        if self.question or self.response or (has_both and not self.text and "text" not in folded):
+            return replace(self, context=self.context or "context")
+        return self
 
     def names(self) -> dict[str, str]:
         """The name to look for, by role."""
-        roles = asdict(self) | {"text": self.text_name}
-        return {role: name or role for role, name in roles.items() if name != ""}
+        given = asdict(self) | {self.main_role: self.text_name}
+        roles = [role for role in given if role not in _ONLY_WITH_CONTEXT]
+        if self.context:
+            roles = [*_ONLY_WITH_CONTEXT, "id", "answers", "evidence"]
+        return {role: given[role] or role for role in roles if given[role] != ""}
 
 
 @dataclass(frozen=True)
@@ -70,13 +91,14 @@ class RawTable:
 
     def find(self, columns: Columns) -> Columns:
         """The columns as this table spells them; None for the optional ones that it lacks."""
+        columns = columns.for_header(self.header)
         found = {
             role: self._find(role, name, named=bool(getattr(columns, role)))
             for role, name in columns.names().items()
         }
         # A column that the user chose for one role is not also the default for another.
         chosen = {found[role] for role in found if getattr(columns, role)}
-        for role in found.keys() - {"text"}:
+        for role in found.keys() - {columns.main_role}:
             if not getattr(columns, role) and found[role] in chosen:
                 found[role] = None
         return Columns(**found)

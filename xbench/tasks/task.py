@@ -11,7 +11,7 @@ from xbench.errors import UsageError
 from xbench.identity.hashing import content_key
 from xbench.tasks.definition import DefaultModelTraining, FitSplits
 from xbench.tasks.example import Example
-from xbench.tasks.prompt import Prompt
+from xbench.tasks.prompt import AnswerPrompt, Prompt
 
 # The split of data that come in one piece, such as a single file.
 WHOLE = "all"
@@ -48,6 +48,11 @@ class Task:
     load_split: Callable[..., Task] | None = field(default=None, repr=False, compare=False)
     # The absolute paths of the local files that the task is read from, in all its splits.
     files: tuple[Path, ...] = field(default=(), repr=False, compare=False)
+    # For generated answers: how the model is asked, and whether its end token is explained too.
+    answer_prompt: AnswerPrompt = field(default_factory=AnswerPrompt, repr=False)
+    explains_end_token: bool = field(default=False, repr=False)
+    # Whether the answers are invented, so that only a response that repeats one counts.
+    has_swapped_answers: bool = field(default=False, repr=False)
 
     def sample(self, limit: int | None) -> tuple[Example, ...]:
         """Up to `limit` examples in a fixed random order: a larger sample extends a smaller."""
@@ -67,7 +72,8 @@ def examples_key(examples: Iterable[Example]) -> str:
     def content(e: Example) -> tuple[object, ...]:
         of_other_kinds = (e.target, e.foil, e.answers) if e.target or e.answers else ()
         entity = [e.entity] if e.entity else []
-        return e.id, e.text, e.text_pair, e.label, e.rationale, *of_other_kinds, *entity
+        context = [] if e.passages is None else [e.passages, e.response]
+        return e.id, e.text, e.text_pair, e.label, e.rationale, *of_other_kinds, *entity, *context
 
     return content_key([*map(content, examples)])
 

@@ -12,6 +12,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from xbench.models import Model
+from xbench.models.families import Stack
 
 Activation = Callable[[Tensor], Tensor]
 
@@ -33,7 +34,7 @@ def origin_slope(activation: Activation, inputs: Tensor) -> Tensor:
 
 def is_norm(module: nn.Module) -> bool:
     # Each decoder family in transformers has an RMSNorm class of its own.
-    return _centres(module) or type(module).__name__.endswith("RMSNorm")
+    return _centres(module) or type(module).__name__.endswith(("RMSNorm", "T5LayerNorm"))
 
 
 def _centres(norm: nn.Module) -> bool:
@@ -80,23 +81,25 @@ def _centred(norm: nn.Module, states: Tensor) -> Tensor:
     return states - states.mean(-1, keepdim=True) if _centres(norm) else states
 
 
-def _layer_activations(model: Model) -> list[nn.Module]:
-    assert model.family and model.family.stack
-    stack = model.family.stack
-    layers = model.module.base_model.get_submodule(stack.layers)
-    return [layer.get_submodule(stack.activation) for layer in layers]
+def _activations_of(model: Model, stacks: list[Stack]) -> list[nn.Module]:
+    body = model.module.base_model
+    return [
+        layer.get_submodule(stack.activation)
+        for stack in stacks
+        for layer in body.get_submodule(stack.layers)
+    ]
 
 
 def gate_modules(model: Model) -> list[nn.Module]:
     """The activations whose output multiplies another state."""
-    assert model.family and model.family.stack
-    return _layer_activations(model) if model.family.stack.after_gate else []
+    assert model.family
+    return _activations_of(model, [stack for stack in model.family.stacks if stack.after_gate])
 
 
 def activation_modules(model: Model) -> list[nn.Module]:
     """Every layer's activation, and the head's where that is a module."""
     assert model.family
-    modules = _layer_activations(model)
+    modules = _activations_of(model, model.family.stacks)
     if (head := model.family.head) and isinstance(head.activation, str):
         modules.append(model.module.get_submodule(head.activation))
     return modules

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -20,6 +20,7 @@ from xbench.explainers.decomposition.linearised import (
     origin_slope,
 )
 from xbench.models import Model
+from xbench.models.families import Stack
 from xbench.models.patching import replaced_forward
 from xbench.models.recording import recorded
 
@@ -51,7 +52,12 @@ def backward_rules(model: Model, factors: Factors, slopes: Slopes = "origin") ->
                 rule = _constant_rule if activation in frozen else _activation_rule
                 stack.enter_context(replaced_forward(activation, partial(rule, activation.forward)))
             _add_head_rule(stack, model)
-        _add_product_rules(stack, model, factors)
+        assert model.family
+        for paths in model.family.stacks:
+            _add_product_rules(stack, model, paths, factors)
+        if decoder := model.family.second_stack:
+            across = replace(decoder, projections=model.family.cross_attention, after_gate=None)
+            _add_product_rules(stack, model, across, factors)
         yield
 
 
@@ -86,9 +92,7 @@ def _add_head_rule(stack: ExitStack, model: Model) -> None:
     stack.enter_context(output.register_forward_pre_hook(redo))
 
 
-def _add_product_rules(stack: ExitStack, model: Model, factors: Factors) -> None:
-    assert model.family and model.family.stack
-    paths = model.family.stack
+def _add_product_rules(stack: ExitStack, model: Model, paths: Stack, factors: Factors) -> None:
     # Between a projection and attention every backward step is linear, so a factor can go first.
     three = [factors.query, factors.key, factors.value]
     rules = [partial(_projection_rule, factor) for factor in three]
@@ -106,7 +110,8 @@ def _add_product_rules(stack: ExitStack, model: Model, factors: Factors) -> None
 def _projection_rule(
     factor: float | Tensor, _module: nn.Module, _arguments: tuple[Tensor], output: Tensor
 ) -> None:
-    output.register_hook(lambda gradient: gradient * factor)
+    if output.requires_grad:  # A decoder's first states do not depend on the encoder's input.
+        output.register_hook(lambda gradient: gradient * factor)
 
 
 def _fused_rule(

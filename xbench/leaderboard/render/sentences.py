@@ -12,6 +12,7 @@ from xbench.leaderboard.verdicts.checks import UNCHANGED
 from xbench.leaderboard.verdicts.contest import Contest
 from xbench.leaderboard.verdicts.recommend import Recommendation
 from xbench.leaderboard.verdicts.truth import TruthAgreement
+from xbench.store.schema import BY_CONSTRUCTION
 
 
 def reason(found: Recommendation) -> str:
@@ -26,6 +27,7 @@ def reason(found: Recommendation) -> str:
         return f"{opening}, nothing is recommended: {_obstacle(found, contest)}"
     parts = [
         f"{opening}, {_leader(found, contest, found.best)}",
+        *_favour(found, found.metric, found.best),
         *_equals(found),
         *_doubts(found, contest),
         *_disagreement(found),
@@ -78,6 +80,11 @@ def _leader(found: Recommendation, contest: Contest, best: str) -> str:
         whom = f"the {len(others)} other candidates" if others[1:] else others[0].explainer
         return f"the best explainer is {named}. It is clearly ahead of {whom}.{not_run}"
     return f"{named} has the best mean of {len(found.candidates)} candidates.{not_run}"
+
+
+def _favour(found: Recommendation, metric: str, best: str) -> Iterator[str]:
+    if found.audit.board.columns[metric].cells[best].selected_on == BY_CONSTRUCTION:
+        yield f"This metric favours {best} by construction, so read the others too."
 
 
 def _equals(found: Recommendation) -> Iterator[str]:

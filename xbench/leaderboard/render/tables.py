@@ -10,6 +10,7 @@ from xbench.leaderboard.board import Board, MeanScore, MetricColumn
 from xbench.leaderboard.names import CEILING, CHECK, CONTROL, FLOOR
 from xbench.leaderboard.statistics.ranking import Rank
 from xbench.leaderboard.verdicts.audit import BoardAudit
+from xbench.store.schema import BY_CONSTRUCTION
 
 ABSENT = "–"
 ARROWS = {True: " ↑", False: " ↓", None: ""}
@@ -285,7 +286,7 @@ def _mark_notes(columns: dict[str, MetricColumn]) -> Iterator[str]:
         undefined = f", {cell.n_undefined} undefined" if cell.n_undefined else ""
         return f"{name} (n = {cell.n}{undefined})"
 
-    tuned = defaultdict(list)
+    tuned, favoured = defaultdict(list), defaultdict(list)
     for metric, column in columns.items():
         cells = {name: cell for name, cell in column.cells.items() if cell.n}
         if others := [describe(*item) for item in cells.items() if not item[1].same_examples]:
@@ -295,11 +296,16 @@ def _mark_notes(columns: dict[str, MetricColumn]) -> Iterator[str]:
                 f"{', '.join(others)}.{ranks}"
             )
         for name, cell in cells.items():
-            if cell.selected_on:
+            if cell.selected_on == BY_CONSTRUCTION:
+                favoured[metric].append(name)
+            elif cell.selected_on:
                 tuned[cell.selected_on].append(name)
     for data, names in sorted(tuned.items()):
         where = _TUNING_DATA.get(data, f"{data} data")
         yield f"{TUNED} Tuned on this metric, using {where}: {_listed(names)}."
+    if favoured:
+        parts = [f"{metric} favours {_listed(names)}" for metric, names in favoured.items()]
+        yield f"{TUNED} By construction, {'; '.join(parts)}."
 
 
 def _undefined_notes(columns: dict[str, MetricColumn]) -> Iterator[str]:

@@ -102,8 +102,11 @@ def agreements(
     segments = examples.set_index(["key", "example_id"])["segments"].to_dict()
 
     def read(row: Any) -> _Map:
-        scores = np.abs(row.scores) if rule.sign == "absolute" else row.scores
-        if rule.tokens == "text":
+        # The explanations of a generated answer are compared by the context's sentences.
+        by_token = row.source_scores is None
+        scores = row.scores if by_token else row.source_scores[0]
+        scores = np.abs(scores) if rule.sign == "absolute" else scores
+        if by_token and rule.tokens == "text":
             if (row.examples_key, row.example_id) not in segments:
                 raise UsageError("The examples' tokens are not stored. Use --tokens all.")
             scores = scores[segments[row.examples_key, row.example_id] >= 0]

@@ -60,19 +60,38 @@ function heatmap(name, pieces, scores) {
   return entry;
 }
 
+// Each sentence of a generated answer, beside the sources that it rests on.
+function sourceTable(statements, pieces, sources) {
+  const table = element("table");
+  table.className = "sources";
+  statements.slice(-sources.length).forEach((statement, index) => {
+    const cell = element("td", sources[index].length ? "" : "No source speaks for it.");
+    cell.append(...sources[index].map((source) => element("p", pieces[source][1])));
+    table.insertRow().append(Object.assign(element("th", statement), { scope: "row" }), cell);
+  });
+  table.querySelectorAll("th, p").forEach((part) => (part.dir = "auto"));
+  return table;
+}
+
 function makeBrowser(browser) {
   const examples = JSON.parse(browser.querySelector("script").textContent);
   const select = browser.querySelector("select");
-  for (const { id, pieces } of examples) {
-    select.append(element("option", `${id}: ${pieces.flat().join("").slice(0, 70)}`));
+  for (const { id, question, pieces } of examples) {
+    select.append(element("option", `${id}: ${(question || pieces.flat().join("")).slice(0, 70)}`));
   }
   const show = () => {
-    const { label, prediction, truncated, pieces, rationale, maps } = examples[select.selectedIndex];
-    const facts = [label && `Label: ${label}.`, prediction && `Prediction: ${prediction}.`];
+    const example = examples[select.selectedIndex];
+    const { question, statements, label, prediction, truncated, pieces, rationale, maps } = example;
+    const facts = [question, label && `Label: ${label}.`, prediction && `Prediction: ${prediction}.`];
     facts.push(truncated && "The text was truncated.");
     browser.querySelector(".about").textContent = facts.filter(Boolean).join(" ");
     const rows = rationale ? [["the task's rationale", rationale.map(Number)], ...maps] : maps;
-    browser.querySelector("dl").replaceChildren(...rows.map(([name, s]) => heatmap(name, pieces, s)));
+    const entries = rows.map(([name, scores, sources]) => {
+      const entry = heatmap(name, pieces, scores);
+      if (sources) entry.lastChild.append(sourceTable(statements, pieces, sources));
+      return entry;
+    });
+    browser.querySelector("dl").replaceChildren(...entries);
   };
   select.addEventListener("change", show);
   for (const button of browser.querySelectorAll("button")) {

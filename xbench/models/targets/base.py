@@ -36,6 +36,9 @@ class Query:
     target: str | int | None = None
     foil: str | None = None
     position: int | None = None  # For a token classifier: the word, counted from 0.
+    # For a generated answer: one string or a list of passages, and any answer that is given.
+    context: Any = None
+    response: str | None = None
 
 
 class Target:
@@ -69,6 +72,8 @@ class Target:
     needs_embeddings: ClassVar[bool] = False
     # What messages call the gold answers.
     gold_name: ClassVar[str] = "labels"
+    # What plots call the value whose drop the metrics measure.
+    watched_name: ClassVar[str] = "probability"
     # The most examples that are computed and stored together.
     chunk_size: ClassVar[int] = 64
 
@@ -100,6 +105,10 @@ class Target:
 
     def session(self) -> AbstractContextManager[Any]:
         """Holds whatever is valid only while the weights do not change."""
+        return nullcontext()
+
+    def saving_memory(self) -> AbstractContextManager[Any]:
+        """For a forward pass whose backward pass also falls inside."""
         return nullcontext()
 
     def run(self, batch: Batch, embeds: Tensor | None = None, **options: Any) -> Any:
@@ -180,13 +189,30 @@ class Target:
         """The values whose change the perturbation metrics measure, [row, output]."""
         return np.exp(self.log_probs(torch.from_numpy(logits)).numpy())
 
+    def read_logits(self, rows: Sequence[Row], read: Read) -> np.ndarray:
+        """`logits` of each row."""
+        return np.array(read(rows, self.logits), dtype=np.float64)
+
+    def read_target_values(self, rows: Sequence[Row], index: int, read: Read) -> np.ndarray:
+        """`target_logit` of each row on the scale of `watched`, [row]."""
+        logits = self.read_logits(rows, read).reshape(len(rows), self.n_outputs)
+        return self.target_values(self.watched(logits), index)
+
     def target_logits(self, rows: Sequence[Row], index: int, read: Read) -> np.ndarray:
         """`target_logit` of each row, [row]."""
         return np.array([logits[index] for logits in read(rows, self.logits)], dtype=np.float64)
 
     def target_values(self, watched: np.ndarray, index: int) -> np.ndarray:
-        """The same on the scale of `watched`, [row]."""
+        """The target's value among the `watched` ones, [row]."""
         return watched[:, index]
+
+    def attention_by_head(self, item: Encoded, read: Read) -> np.ndarray | None:
+        """Attention to each token, [layer, head, token], if the target is read outside the row."""
+        return None
+
+    def width(self, row: Row) -> int:
+        """How many tokens a row counts for in a batch."""
+        return len(row)
 
     def shared_passes(
         self, rows: Sequence[Row], output: Output
@@ -253,12 +279,18 @@ class Target:
                 f"--position names a word to a token classifier, and {self.network.name} is not "
                 "one. Leave it out."
             )
+        if query.response is not None:
+            raise UsageError("--response is an answer from a context. Give that with --context.")
         index = None if query.target is None else self.index(query.target)
         return Example("0", query.text, query.text_pair or None), index
 
     def words_in(self, fields: Mapping[str, Any]) -> dict[str, str | None]:
         """The fields of an `Example` that a line of another tool's file gives for this kind."""
         return {}
+
+    def parts(self, item: Encoded) -> list[str]:
+        """The parts of the answer that are explained as well, as the targets 1, 2 and so on."""
+        return []
 
     def describe(self, item: Encoded) -> str:
         """What is explained of an input, for a title."""

@@ -14,12 +14,13 @@ from torch.nn import functional
 from xbench.console import note
 from xbench.errors import UsageError
 from xbench.models.batch import Batch, Encoded
+from xbench.models.chat import TEMPLATE_DATE
 from xbench.models.checks import same_logits
 from xbench.models.classes import ClassNames
 from xbench.models.model import Model
 from xbench.models.network import Network, at_least_float32
 from xbench.models.prefix_cache import prefix_cache
-from xbench.models.prompt_tokens import TEMPLATE_DATE, PromptTokens
+from xbench.models.prompt_tokens import PromptTokens
 from xbench.models.targets.base import Target
 from xbench.models.targets.classifier import Classifier
 from xbench.models.targets.language import LanguageTarget

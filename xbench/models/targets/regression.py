@@ -24,6 +24,7 @@ class Regression(Target):
     problem_type = "regression"
     has_probabilities = False
     measures_distance = True
+    watched_name = "closeness to the intact output"
 
     def log_probs(self, logits: Tensor) -> Tensor:
         raise UsageError(f"{self.network.name} is a regression, which has no probabilities.")

@@ -19,6 +19,7 @@ from xbench.identity import keys
 from xbench.models import Batch, Model
 from xbench.models.batch import pad
 from xbench.runner.exchange.attribution_record import AttributionRecord, wording
+from xbench.runner.exchange.inputs import refuse_generated
 from xbench.runner.execute import Selection, execute
 from xbench.runner.experiment import Experiment, Overrides, build_experiment
 from xbench.runner.job import Job
@@ -53,6 +54,7 @@ def score(path: Path, name: str, task_source: Any, options: Options) -> Selectio
         by_id = dict(zip((example.id for example in task.examples), lines, strict=True))
     else:
         task = options.task(task_source)
+        refuse_generated(task)
         by_id = _by_example(lines, task)
     if not any(example.id in by_id for example in task.sample(options.limit)):
         raise UsageError(f"{path} explains no example of the sample. Leave out --limit.")

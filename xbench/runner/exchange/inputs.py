@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from xbench.console import note
+from xbench.errors import UsageError
 from xbench.files import refuse_to_replace, write_output
+from xbench.kinds import KINDS
 from xbench.models import Encoded, Model
 from xbench.runner.experiment import build_experiment
 from xbench.runner.job import Job
@@ -16,10 +18,12 @@ from xbench.runner.options import Options
 from xbench.runner.plan import Planner
 from xbench.runner.predictions import cases_of
 from xbench.runner.stages.pairs import Pairs, PairStage
+from xbench.tasks import Task
 
 
 def export_inputs(task_source: Any, output: Path, options: Options) -> None:
     planner, task = Planner([], options), options.task(task_source)
+    refuse_generated(task)
     refuse_to_replace(output, task.files)
 
     def plan() -> Job:
@@ -33,6 +37,14 @@ def export_inputs(task_source: Any, output: Path, options: Options) -> None:
         lines = [json.dumps(_line(job.experiment.model, item)) + "\n" for item in _inputs(job)]
     write_output(output, "".join(lines), protected=task.files)
     note(f"Wrote {len(lines):,} inputs to {output}. Add `scores` to each, then run: xbench score")
+
+
+def refuse_generated(task: Task) -> None:
+    if KINDS[task.kind].generates:
+        raise UsageError(
+            f"'{task.name}' has generated answers, whose scores cannot be exchanged in a file. "
+            "Wrap the other tool in a function, and run it as in --explainer my.py:function"
+        )
 
 
 def _inputs(job: Job) -> Iterator[Encoded]:

@@ -40,7 +40,7 @@ class ExampleStage(Stage):
         return len(self.entries)
 
     def calls(self, entry: Entry) -> bool:
-        return any(example.id not in entry.attributions for example in self.job.own)
+        return bool(entry.unexplained(self.job.own))
 
     def pieces(self) -> list[list[str]]:
         return [[example.id for example in chunk] for chunk in self.experiment.chunks(self.job.own)]
@@ -48,10 +48,14 @@ class ExampleStage(Stage):
     def compute(self, piece: Piece, advance: Advance) -> None:
         examples = self.named(piece)
         cases = cases_of(self.experiment, examples, self.store)
-        inputs, wanted = [case.item for case in cases], []
+        inputs, wanted = [case.item for case in cases if not case.exclusion], []
         for entry in self.entries:
             entry.borrow(inputs)
-            rows = entry.attribute(inputs, entry.attributions, advance)
+            rows: dict[str, Record | Failure] = {
+                case.item.example.id: Failure(case.exclusion) for case in cases if case.exclusion
+            }
+            advance(len(rows))
+            rows |= entry.attribute(inputs, entry.attributions, advance)
             stored = {one: row for one, row in rows.items() if not isinstance(row, Failure)}
             missing = entry.scores.missing(examples, self.metrics, None, stored)
             for one, case in zip(piece, cases, strict=True):
@@ -64,9 +68,7 @@ class ExampleStage(Stage):
 
     def lacking(self, examples: Sequence[Example]) -> list[Container[str]]:
         """For each part of its work, such as one entry's scores, the examples that it lacks."""
-        unexplained = [
-            {e.id for e in examples if e.id not in one.attributions} for one in self.entries
-        ]
+        unexplained = [entry.unexplained(examples) for entry in self.entries]
         return [*unexplained, *(self.missing(entry, examples) for entry in self.entries)]
 
     def named(self, ids: Piece) -> list[Example]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from xbench.console import withheld
 from xbench.errors import UsageError
+from xbench.kinds import KINDS
 from xbench.models import Model
 from xbench.runner.entry import Entry
 from xbench.runner.execute import Execution
@@ -76,9 +77,11 @@ class _Estimator:
         job, name, seconds, uncounted = execution.job, entry.explainer.name, 0.0, []
         ids = [example.id for example in job.own]
         scope = job.experiment.model.name * is_untrained
-        unexplained = [one for one in ids if is_untrained or one not in entry.attributions]
+        unexplained = ids if is_untrained else entry.unexplained(job.own)
         explanations = sum(self._is_new(scope, entry.key, one) for one in unexplained)
         is_pending = bool(explanations)
+        # The cost of a generated answer depends on responses that are not written yet.
+        can_time = not KINDS[job.experiment.model.kind].generates
         for stage in execution.stages:
             absent = dict.fromkeys(ids, stage.metrics) if is_untrained else stage.missing(entry)
             key = scope, entry.scores.series.key, stage.sample or ""
@@ -89,14 +92,13 @@ class _Estimator:
             }
             if metrics := metrics_in(missing):
                 is_pending = True
-                uncounted += [
-                    m.name for m in metrics if m.needs == "limits" or not stage.can_be_timed
-                ]
-                seconds += len(missing) * timer().scoring(metrics)
+                is_timed = can_time and stage.can_be_timed
+                uncounted += [m.name for m in metrics if m.needs == "limits" or not is_timed]
+                seconds += len(missing) * timer().scoring(metrics) if can_time else 0
                 # A pair is twice as long as a text, and about half of the texts are in one.
                 explanations += len(missing) * isinstance(stage, PairStage)
         if explanations:
-            rate = self._rate(execution, entry, is_untrained, timer)
+            rate = self._rate(execution, entry, is_untrained, timer) if can_time else None
             seconds += explanations * (rate or 0)
             uncounted += [f"explaining with {name}"] * (rate is None)
             uncounted += [f"training {name}, unless it is cached"] * entry.explainer.fits

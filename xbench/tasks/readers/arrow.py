@@ -61,7 +61,7 @@ def read_dataframe(frame: Any, name: str, columns: Columns) -> RawTable:
 def _wanted(header: list[str], columns: Columns | None) -> list[str]:
     if columns is None:
         return header
-    names = {fold(name) for name in (*columns.names().values(), *LIST_COLUMNS)}
+    names = {fold(name) for name in (*columns.for_header(header).names().values(), *LIST_COLUMNS)}
     # With none to read there would be no rows, and the missing column would go unnamed.
     return [column for column in header if fold(column) in names] or header[:1]
 

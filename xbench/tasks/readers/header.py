@@ -43,16 +43,15 @@ def find_header(top: Sequence[NumberedCells], columns: Columns) -> HeaderRow | N
 
     Words and their tags can stand in for the text.
     """
-    wanted = {fold(name) for name in columns.names().values()}
-    text = fold(columns.text_name)
     rows = [cells for _, cells in top]
     best, skipped = None, 0
     for index, (number, cells) in enumerate(top):
         names = _names(cells)
         folded = [fold(name) for name in names]
-        roles = len(wanted.intersection(folded))
-        anchor = text
-        if not columns.text and text not in folded and names_tagged_words(names):
+        own = columns.for_header(names)
+        roles = len({fold(name) for name in own.names().values()}.intersection(folded))
+        anchor = fold(own.text_name)
+        if not own.text and anchor not in folded and names_tagged_words(names):
             anchor, roles = WORDS, roles + 2
         is_better = anchor in folded and (best is None or roles > best.roles)
         if is_better and (roles > 1 or not _is_value(rows, index, folded.index(anchor))):
@@ -102,7 +101,8 @@ def no_header(where: str, top: Sequence[NumberedCells], columns: Columns) -> Usa
     names = max(rows, key=len, default=[])
     if not names:
         return UsageError(f"{where} is empty. Add a header with '{columns.text_name}', and rows.")
-    error = missing_column(where, "text", columns.text_name, names)
+    columns = columns.for_header(names)
+    error = missing_column(where, columns.main_role, columns.text_name, names)
     for number, cells in top:
         if fold(columns.text_name) in map(fold, _names(cells)):
             return UsageError(f"{error} If row {number} is the header, remove the rows above it.")

@@ -124,7 +124,10 @@ def _objects(rows: list[tuple[str, Any]]) -> list[RawRow]:
 
 def _unwrapped(whole: dict[str, Any], columns: Columns, name: str) -> list[Any] | None:
     """The rows in `{"data": [...]}` or in an object of columns; None if `whole` is one row."""
-    texts = next((v for k, v in whole.items() if fold(k) == fold(columns.text_name)), None)
+    columns = columns.for_header(whole)
+    # One row's context may be a list too, so it is the questions that show a table of columns.
+    main = fold((columns.question or "question") if columns.context else columns.text_name)
+    texts = next((v for k, v in whole.items() if fold(k) == main), None)
     if texts is None and names_tagged_words(whole):
         texts = next(v for k, v in whole.items() if fold(k) == WORDS)
         if isinstance(texts, list) and not any(isinstance(words, list) for words in texts):

@@ -17,7 +17,7 @@ from xbench.tasks.readers.arrow import read_parquet
 from xbench.tasks.readers.delimited import text_lines
 from xbench.tasks.readers.json_files import read_json_records
 from xbench.tasks.readers.text import DataFile
-from xbench.tasks.table import RawTable, shorten
+from xbench.tasks.table import RawTable, shorten, tidy_text
 from xbench.tasks.task import Task
 
 _NEUTRAL = 2
@@ -160,6 +160,31 @@ def from_hatexplain(table: RawTable) -> RawTable:
     return RawTable.of(table.name, rows, table.notes)
 
 
+def from_hotpotqa(table: RawTable) -> RawTable:
+    """Each paragraph is a passage, under its title. The supporting facts are the evidence."""
+    rows = []
+    for origin, row in table.rows:
+        paragraphs = dict(zip(row["context"]["title"], row["context"]["sentences"], strict=True))
+        facts = zip(
+            row["supporting_facts"]["title"], row["supporting_facts"]["sent_id"], strict=True
+        )
+        cells = {
+            "id": row["id"],
+            "question": row["question"],
+            "context": [f"{title}: {''.join(own)}" for title, own in paragraphs.items()],
+            "answers": [row["answer"]],
+            # A slice, since a few facts of the full data point past their paragraph's end.
+            "evidence": [
+                tidy_text(sentence)
+                for title, index in facts
+                for sentence in paragraphs[title][index : index + 1]
+                if sentence.strip()
+            ],
+        }
+        rows.append((origin, cells))
+    return RawTable.of(table.name, rows, table.notes)
+
+
 def read_geco(file: DataFile) -> RawTable:
     """Words with a mask. An id names the sentence and its form, as in 17-female."""
     table, rows = read_parquet(file), []
@@ -183,6 +208,8 @@ def with_groups(task: Task, source_format: str) -> Task:
     return replace(task, examples=tuple(grouped))
 
 
+# For the formats that the hub has too.
+CONVERTERS = {"hatexplain": from_hatexplain, "hotpotqa": from_hotpotqa}
 READERS: dict[str, Callable[[DataFile], RawTable]] = {
     "sst_trees": read_sst_trees,
     "eraser": read_eraser,
@@ -190,4 +217,5 @@ READERS: dict[str, Callable[[DataFile], RawTable]] = {
     "label_first": read_label_first,
     "geco": read_geco,
     "hatexplain": lambda file: from_hatexplain(read_parquet(file)),
+    "hotpotqa": lambda file: from_hotpotqa(read_parquet(file)),
 }

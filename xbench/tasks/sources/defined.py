@@ -12,7 +12,7 @@ from xbench.files import unicode_name
 from xbench.tasks.definition import DataSource, TaskDefinition
 from xbench.tasks.labels import LabelScheme
 from xbench.tasks.parsing import task_from_table
-from xbench.tasks.prompt import Prompt
+from xbench.tasks.prompt import AnswerPrompt, Prompt
 from xbench.tasks.readers.arrow import read_dataset
 from xbench.tasks.readers.files import read_file
 from xbench.tasks.readers.text import DataFile
@@ -20,6 +20,7 @@ from xbench.tasks.sources import corpora
 from xbench.tasks.sources.downloads import fetch
 from xbench.tasks.sources.hub import HubDataset
 from xbench.tasks.sources.remote import Unavailable
+from xbench.tasks.swapping import swapped
 from xbench.tasks.table import Columns, RawTable
 from xbench.tasks.task import Task
 
@@ -49,9 +50,11 @@ class DefinedTask:
         )
         columns = definition.columns if source.format == "table" else Columns()
         task = task_from_table(self.name, split, table, columns, classes, definition.verbatim)
+        task = corpora.with_groups(task, source.format)
+        self._check_kind(task)
         found, published = len(task.examples), definition.splits[split]
         notes = (*definition.notes, source.note, *task.notes, self._size_note(split, found))
-        return replace(
+        task = replace(
             task,
             kind=definition.head or task.kind,
             label_aliases=definition.label_aliases,
@@ -61,11 +64,29 @@ class DefinedTask:
             is_slice=published is not None and found < published,
             notes=tuple(unicode_name(note) for note in notes if note),
             prompt=prompt,
-            subsets=len(definition.subsets) or None,
+            subsets=len(definition.group) or None,
             fit=definition.fit,
             load_split=self.load,
             files=self._files(),
+            answer_prompt=definition.answer_prompt or AnswerPrompt(),
         )
+        # An explainer is fitted on plain rows, so that it cannot learn how decoys are made.
+        is_for_fitting = definition.fit and split == definition.fit.train
+        return swapped(task, definition.swap) if definition.swap and not is_for_fitting else task
+
+    def _check_kind(self, task: Task) -> None:
+        definition = self.definition
+        if task.kind != "generation" and (definition.answer_prompt or definition.swap):
+            key = "`swap`" if definition.swap else "a prompt without `label_words`"
+            raise UsageError(
+                f"{self.name} has {key}, which needs the columns `context` and `question`. "
+                "Name them under 'columns'."
+            )
+        if task.kind == "generation" and definition.prompt:
+            raise UsageError(
+                f"{self.name} has contexts and questions, and a prompt for classes. Write "
+                "{context} and {question} in its template, and remove any `label_words`."
+            )
 
     def _files(self) -> tuple[Path, ...]:
         sources = (pair for split in self.definition.splits for pair in self._sources(split))
@@ -146,10 +167,10 @@ class DefinedTask:
         if split not in splits:
             raise Unavailable(f"{hub.repo} has the splits {', '.join(splits)}, but not {split}")
         name = f"{hub.repo} ({split})"
-        if source.format == "hatexplain":
-            table = corpora.from_hatexplain(read_dataset(splits[split], name))
-        else:
+        if source.format == "table":
             table = read_dataset(splits[split], name, self.definition.columns)
+        else:
+            table = corpora.CONVERTERS[source.format](read_dataset(splits[split], name))
         return replace(table, notes=(note,))
 
     def _file(self, source: DataSource, split: str) -> DataFile:

@@ -1,0 +1,1 @@
+"""What the targets of generated answers are built from."""
