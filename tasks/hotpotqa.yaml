@@ -19,5 +19,6 @@ prompt:
     Question: {question}
 
     Answer with a few words from the context.
-  cue: "Answer:"
+  cue: "Short answer:"
+  one_line: true
   max_new_tokens: 32

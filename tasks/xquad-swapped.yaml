@@ -25,8 +25,9 @@ prompt:
     Question: {question}
 
     Answer with a few words from the context.
-  cue: "Answer:"
-  max_new_tokens: 32
+  cue: "Short answer:"
+  one_line: true
+  max_new_tokens: 16
 swap: "{subset}"
 default_subset: once
 subsets:

@@ -25,7 +25,8 @@ prompt:
     Question: {question}
 
     Answer with a few words from the context.
-  cue: "Answer:"
+  cue: "Short answer:"
+  one_line: true
   max_new_tokens: 32
 default_subset: en
 subsets: {en: {}, ar: {}, de: {}, el: {}, es: {}, hi: {}, ro: {}, ru: {}, th: {}, tr: {}, vi: {}, zh: {}}

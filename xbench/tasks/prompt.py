@@ -95,6 +95,8 @@ class AnswerPrompt(Settings):
     cue: Annotated[str, StringConstraints(strip_whitespace=True)] = ""
     chat: bool = True
     max_new_tokens: PositiveInt = 128
+    # Whether the response ends with its first line.
+    one_line: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:

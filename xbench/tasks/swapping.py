@@ -33,18 +33,19 @@ _SYLLABLES = (
 )
 # These hold the invented answer, and do not answer the question.
 _WITH_ANSWER = (
-    'An unrelated file in the archive happens to be labelled "{}".',
+    "An unrelated file in the archive happens to be labelled {}, for no known reason.",
     "Someone once scribbled {} on the back of a photograph of a garden.",
     "By coincidence, {} is also printed on a brand of pencils.",
     "A crossword in an old magazine had {} as one of its entries.",
 )
 # This one holds the question's words, and does not answer it.
-_WITH_QUESTION = "Visitors have often asked {}."
+_WITH_QUESTION = "The index of one book has entries for the words {}."
+_KEYWORD = re.compile(r"[^\W\d]{4,}")
 _AGAIN = "A second source confirms this: {}"
 
 
 def swapped(task: Task, times: Times) -> Task:
-    """The task's rows that allow it, each with an invented answer and three decoys."""
+    """The task's rows that allow it, each with an invented answer and its decoys."""
     examples = tuple(filter(None, (_swapped(example, times) for example in task.examples)))
     rule = f"a name or a number that occurs once, in a context of at most {_MOST_WORDS} words"
     if not examples:
@@ -73,11 +74,19 @@ def _swapped(example: Example, times: Times) -> Example | None:
         return None
     parts = [part.replace(answer, invented) for part in parts]
     true = [planted, _AGAIN.format(planted)] if times == "twice" else [planted]
-    question = example.text.strip().rstrip("?. ")
-    decoys = [one.format(invented) for one in sorted(_WITH_ANSWER, key=lambda _: draw())[:2]]
-    decoys.append(_WITH_QUESTION.format(question[:1].lower() + question[1:]))
-    for added in (*decoys, *true[1:]):
-        parts.insert(int(draw() * (len(parts) + 1)), added)
+    first, second, *_ = sorted(_WITH_ANSWER, key=lambda _: draw())
+    keywords = sorted({word.lower() for word in _KEYWORD.findall(example.text)})
+
+    def insert(sentence: str, start: int, end: int) -> None:
+        parts.insert(start + int(draw() * (end - start + 1)), sentence)
+
+    # A small model copies a string from where it first meets it, which would make a decoy the true
+    # source. So the exact one comes later, and the earlier one is in capitals, which digits lack.
+    insert(first.format(invented), parts.index(planted) + 1, len(parts))
+    if invented.upper() != invented:
+        insert(second.format(invented.upper()), 0, parts.index(planted))
+    for added in (*[_WITH_QUESTION.format(", ".join(keywords))] * bool(keywords), *true[1:]):
+        insert(added, 0, len(parts))
 
     context = " ".join(parts)
     if [context[start:end] for start, end in sentences(context)] != parts:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any
 
@@ -57,12 +57,18 @@ class ResponseTokens(Tokens):
 
     @property
     def key(self) -> str:
-        choices = self.window, self.end_token, self.prompt.max_new_tokens, self.decoding
-        return content_key(super().key, [*self._frames.values()], *choices)
+        choices = self.window, self.end_token, self.prompt.max_new_tokens, self.prompt.one_line
+        return content_key(super().key, [*self._frames.values()], *choices, self.decoding)
 
     @property
     def limit(self) -> str:
         return super().limit + ", less the room for the response" * (self.window == self.max_length)
+
+    @cached_property
+    def line_ends(self) -> list[int]:
+        """The tokens that begin with a line end."""
+        pieces = self.tokenizer.batch_decode([[one] for one in range(len(self.tokenizer))])
+        return [number for number, piece in enumerate(pieces) if piece.startswith("\n")]
 
     def without_text(self, item: Encoded, removed: np.ndarray) -> Row:
         """The prompt tokenised again, without the text of the `removed` tokens, as in ContextCite.

@@ -116,6 +116,7 @@ class Generation(Target):
         module, tokens = self.network.module, self.tokens
         declared = np.ravel(module.generation_config.eos_token_id).tolist()
         ends = [one for one in {*declared, tokens.tokenizer.eos_token_id} if one is not None]
+        ends += tokens.line_ends if tokens.prompt.one_line else []
         with quiet():
             output = module.generate(
                 input_ids=prompt,
