@@ -140,7 +140,7 @@ def test_it_fits_and_checks_once_and_leaves_the_model_as_found(reviews, monkeypa
         def __call__(self, model, batch):
             return batch.input_ids
 
-    monkeypatch.setattr(runner.TextExplainer, "_check_model", lambda _, i: events.append(len(i)))
+    monkeypatch.setattr(runner, "check_on_examples", lambda _, i: events.append(len(i)))
     module = tiny.module().train()
     explain = xbench.Explainer(Fitted(), module, tokenizer=tiny.tokenizer(), fit_task=reviews)
     for texts in ([""], ["cold", "", "warm"], "great"):

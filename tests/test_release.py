@@ -80,9 +80,10 @@ def test_a_fresh_run_has_the_same_keys_and_passes_the_gate_both_ways(run_command
     then = same_keys_here(pd.read_csv("keys.csv"))
     now = same_keys_here(pd.read_parquet("fresh/scores")[then.columns])
     assert set(map(tuple, now.to_numpy())) == set(map(tuple, then.to_numpy()))
-    for results, baseline in (("fresh", "results"), ("results", "fresh")):
-        status, output, _ = cli("check", results, "--baseline", baseline)
-        assert status == 0, output
+    status, output, notes = cli("check", "fresh", "--baseline", "results")
+    assert status == 0 and f"Not checked: {RENEWED}" in output + notes, output
+    findings = cli("check", "results", "--baseline", "fresh", "--json")[1]
+    assert [one["metric"] for one in findings if one["status"] != "passed"] == [RENEWED]
 
 
 def test_the_users_program_prints_what_it_did(tmp_path):

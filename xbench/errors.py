@@ -23,7 +23,9 @@ class RunError(RuntimeError):
 def unknown(kind: str, name: str, known: Iterable[str], way_out: str = "") -> UsageError:
     """The error for a name that is not in `known`, with the closest one as a suggestion."""
     names = sorted(known)
-    close = difflib.get_close_matches(name.lower(), names, n=1)
+    # Swapped letters are the likeliest slip: sts2 means sst2, and not stsb.
+    close = [one for one in names if sorted(one) == sorted(name.lower())]
+    close = close or difflib.get_close_matches(name.lower(), names, n=1)
     suggestion = f" Did you mean '{close[0]}'?" if close else ""
     way_out = way_out or f"Choose from: {', '.join(names) or 'none'}."
     return UsageError(f"Unknown {kind} '{name}'.{suggestion} {way_out}")

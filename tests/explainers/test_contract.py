@@ -29,17 +29,25 @@ SETTINGS = {
     "ivra": "batch=2,checks=1",
     "smat": "batch=2,checks=1,epochs=1",
 }
+ALL = ("classifier", "prompted", "next-token", "span", "multi-label", "regression", "token")
+ALL += ("generation",)
+WHOLE_TEXT = ("classifier", "multi-label", "regression")
 # The kinds of model that an explainer serves, if not all.
 ONLY = {
-    **dict.fromkeys(["decompx", "decompx-norm", "decompx-bias-token"], ("classifier",)),
-    **dict.fromkeys(["alti", "globenc"], ("classifier", "span")),
+    **dict.fromkeys(["decompx", "decompx-norm", "decompx-bias-token"], WHOLE_TEXT),
+    **dict.fromkeys(["alti", "globenc"], (*WHOLE_TEXT, "span", "token")),
     **dict.fromkeys(["logit", "alti-logit"], ("next-token",)),
+    **dict.fromkeys(["ivra", "smat"], ("classifier", "prompted", "span")),
     **dict.fromkeys(
-        ["aml", "aml-budget", "aml-full", "faml", "ivra", "smat"],
-        ("classifier", "prompted", "span"),
+        ["aml", "aml-budget", "aml-full", "faml"], ("classifier", "prompted", "span", "token")
     ),
-    **dict.fromkeys(["lime-fast", "shap-fast"], ("classifier", "prompted", "next-token")),
+    **dict.fromkeys(
+        ["lime-fast", "shap-fast"], (*WHOLE_TEXT, "prompted", "next-token", "generation")
+    ),
+    **dict.fromkeys(["rollout", "grad-attention", "best-of-random"], ALL[:-1]),
+    **dict.fromkeys(["leave-one-out", "contextcite", "at2", "overlap"], ("generation",)),
     "predicted-span": ("span",),
+    "entity": ("token",),
     "bcos": ("classifier", "next-token"),
 }
 # Which families an explainer with each need is refused on.
@@ -55,6 +63,8 @@ MODELS.append(("classifier", "single-logit"))
 VARIANTS = {"ig-fast", "aml-budget", "aml-full", "faml", "decompx-norm", "predicted-span", "sig"}
 VARIANTS |= {"lime", "lime-fast", "shap", "shapley-sampling", "best-of-random"}
 VARIANTS |= {"first", "last", "longest", "cp-lrp", "smoothgrad", "gradient-shap", "partition-shap"}
+# These serve none of the models here, so one refusal for each kind will do.
+VARIANTS |= {"entity", "leave-one-out", "contextcite", "at2", "overlap"}
 # Between them, the two prompted models meet label words of one token and of several.
 PROMPTS = {"llama": tiny.PROMPT | {"label_words": {"negative": "not good", "positive": "good"}}}
 
@@ -88,9 +98,9 @@ def test_the_listing_shows_which_pairings_work(cli):
     listed = {
         entry["name"]: set(entry["kinds"]) for entry in cli("list", "explainers", "--json")[1]
     }
-    assert listed == {name: set(ONLY.get(name, tiny.KINDS)) for name in listed}
+    assert listed == {name: set(ONLY.get(name, ALL)) for name in listed}
     lines = [line.split() for line in cli("list", "explainers")[1].splitlines()]
-    assert [*tiny.KINDS] in lines and ["logit", "no", "no", "yes", "no"] in lines
+    assert [*ALL] in lines and ["logit", "no", "no", "yes", *["no"] * 5] in lines
 
 
 def pairings():

@@ -113,7 +113,9 @@ def test_an_alti_row_of_zeros_becomes_the_identity_row():
 
 @pytest.mark.parametrize("family", sorted(set(tiny.FAMILIES) - set(tiny.ENCODERS)))
 def test_other_families_are_refused(family):
-    assert "bert, roberta, xlm-roberta, electra, distilbert" in refusal(tiny.model(family))
+    assert "bert, roberta, xlm-roberta, camembert, electra, distilbert" in refusal(
+        tiny.model(family)
+    )
 
 
 @pytest.mark.parametrize(

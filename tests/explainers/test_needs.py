@@ -13,7 +13,8 @@ from xbench.explainers.resolve import resolve
 
 OUTPUTS_ONLY = {"random", "first", "last", "longest", "best-of-random", "predicted-span"}
 OUTPUTS_ONLY |= {"occlusion", "sig", "lime", "lime-fast", "shap", "shap-fast"}
-OUTPUTS_ONLY |= {"shapley-sampling", "partition-shap"}
+OUTPUTS_ONLY |= {"shapley-sampling", "partition-shap", "entity"}
+OUTPUTS_ONLY |= {"leave-one-out", "contextcite", "overlap"}
 
 
 def with_lora(module):

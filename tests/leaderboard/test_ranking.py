@@ -148,8 +148,8 @@ def test_a_map_chosen_by_the_metric_is_set_beside_its_control(folder):
 def test_too_few_batches_to_rank_on_are_named_and_nothing_is_bold(folder, batches, separated):
     # Six wins in six happen by chance 2 / 64 of the time, and five in five 2 / 32.
     groups = {"group": [f"batch {index // 4}" for index in range(4 * batches)]}
-    folder.scores("ig", [0.9] * 4 * batches, "consistency", each=groups)
-    folder.scores("ixg", [0.1] * 4 * batches, "consistency", each=groups)
+    folder.scores("ig", [0.9] * 4 * batches, "batched", each=groups)
+    folder.scores("ixg", [0.1] * 4 * batches, "batched", each=groups)
     text = load_results([folder.path]).render("md")
     assert ("**0.900**" in text, "too few independent" in text) == (separated, not separated)
 

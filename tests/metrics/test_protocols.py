@@ -64,6 +64,7 @@ def test_the_oracle_beats_random_and_random_beats_its_reverse(name, keyword_mode
         for m in metrics
         if METRICS[m].unit in ("perturbation", "example") and METRICS[m].of_explanations
     ]
+    metrics = [m for m in metrics if not METRICS[m].kinds and METRICS[m].needs != "shortcut"]
     metrics = [m for m in metrics if name == "standard" or METRICS[m].needs != "limits"]
     data = tiny.planted(90)
     data = data[data.text.str.count(" ") < 7] if name == "standard" else data[:40]

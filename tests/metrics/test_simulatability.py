@@ -46,7 +46,7 @@ def test_students_are_taught_the_top_tenth_whatever_the_scale():
 def interval(agrees):
     scores = agreement(agrees, [str(n) for n in range(agrees.shape[1])])
     rows = pd.DataFrame(map(vars, scores)).assign(explainer="e", seed=0, higher_is_better=True)
-    panel = Panel.of(rows.assign(example_id=rows.index))
+    panel = Panel.of(rows.assign(example_id=rows.index, same_text=None))
     estimate = panel.pooled(panel.shared)["e"]
     assert [score.value for score in scores] == agrees.mean(0).tolist()
     assert estimate.value == pytest.approx(agrees.mean())

@@ -138,7 +138,7 @@ def test_a_users_hook_changes_the_key_and_the_librarys_does_not():
 
 
 def test_a_model_outside_the_table_is_wrapped_too():
-    module = tiny.module("albert", embedding_size=8)
+    module = tiny.module("megatron-bert")
     model = load_model(module, tiny.tokenizer())
     with torch.no_grad():
         expected = module(**tiny.tokenizer()(tiny.TEXTS, padding=True, return_tensors="pt")).logits

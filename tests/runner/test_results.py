@@ -18,7 +18,6 @@ import torch
 import xbench
 from xbench.errors import RunError
 from xbench.models.targets.base import Target
-from xbench.store import shards
 
 USER_EXPLAINER = """
 import os, signal
@@ -242,12 +241,12 @@ def test_a_damaged_shard_is_named_set_aside_and_computed_again(run, capsys):
 def test_a_full_disk_loses_nothing(run, monkeypatch):
     first = means(run(limit=5))
 
-    def full(_table, path, **_):
-        Path(path).write_text("half")
+    def full(path, _content):
+        path.write_text("half")
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(shards.pq, "write_table", full)
+        patch.setattr(Path, "write_bytes", full)
         with pytest.raises(RunError, match="No space left"):
             run(limit=9)
     assert means(xbench.load("results")) == pytest.approx(first)

@@ -83,6 +83,7 @@ def point_hub_at(monkeypatch, tmp_path):
         template = url + "/{repo_id}/resolve/{revision}/{filename}"
         for module, name, value in [
             (huggingface_hub.constants, "ENDPOINT", url),
+            (transformers.utils.hub, "_hf_api", None),
             (huggingface_hub.hf_api.api, "endpoint", url),
             (huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template),
             (huggingface_hub.constants, "HF_HUB_OFFLINE", False),

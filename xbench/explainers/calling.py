@@ -105,9 +105,6 @@ def _call_once(method: Method, model: Model, inputs: Sequence[Encoded]) -> list[
 
 @contextmanager
 def _watched(model: Model) -> Iterator[None]:
-    if model.module is None:  # Only a function, which nothing but the engine can call.
-        yield
-        return
     # `frozen` again, since a method that switched dropout on would spoil all later results.
     with frozen(model.module), counting_direct_passes(model, model.engine):
         yield

@@ -13,7 +13,7 @@ from xbench.explainers.decomposition.linearised import activation_modules
 from xbench.models import Model, bcos, kernels
 from xbench.models.families import FAMILIES
 
-Need = Callable[[Model], str | None]
+ModelCheck = Callable[[Model], str | None]
 
 _SOFTMAX_KERNELS = ("eager", "sdpa", "flash_attention", "flex_attention")
 # Config entries that cap or scale a language model's logits, each with the value that does not.
@@ -126,9 +126,9 @@ def _bcos(model: Model) -> str | None:
     return bcos.why_not(model.module.config) or _gradients(model)
 
 
-def _of_a_module(check: Need) -> Need:
+def _of_a_module(check: ModelCheck) -> ModelCheck:
     def need(model: Model) -> str | None:
-        if model.module is None:
+        if model.is_function:
             return (
                 "it is only a function, with no layers to look into. Choose an explainer that "
                 "needs only outputs, such as occlusion, lime or shap"
@@ -138,10 +138,10 @@ def _of_a_module(check: Need) -> Need:
     return need
 
 
-NEEDS: dict[str, Need] = {
+NEEDS: dict[str, ModelCheck] = {
     "gradients": _of_a_module(_gradients),
     "attention": _of_a_module(_attention),
-    "fitting": _of_a_module(lambda model: None),  # Asks for data, and nothing more of the model.
+    "fitting": lambda model: None,  # Asks for data, and nothing more of the model.
     "decomposition": _of_a_module(_decomposition),
     "pre-norm": _of_a_module(_pre_norm),
     "propagation": _of_a_module(_propagation),

@@ -16,7 +16,7 @@ from pydantic import Field
 from torch import Tensor
 
 from xbench.errors import UsageError, first_line
-from xbench.explainers.sampling import Game, Removal, Scale, each_example, games_of
+from xbench.explainers.sampling import Absence, Game, Scale, each_example, games_of
 from xbench.explainers.seeding import seeded_numpy
 from xbench.models import Batch, Model
 from xbench.models.units import Unit, Units
@@ -33,7 +33,7 @@ class PartitionShap(Settings):
     baseline: str
     output: Scale
     unit: Unit
-    removal: Removal
+    removal: Absence
 
     def prepare(self) -> None:
         """Refuse to go on without the library."""

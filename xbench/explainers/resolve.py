@@ -83,7 +83,7 @@ class ExplainerSpec:
             raise unknown(f"need of {self.name}", need, NEEDS)
         reasons = (NEEDS[need](model) for need in self.preset.needs)
         if reason := only_for(self.preset.kinds, model.kind) or next(filter(None, reasons), None):
-            family = "" if model.module is None else f" ({model.module.config.model_type})"
+            family = "" if model.is_function else f" ({model.module.config.model_type})"
             raise UsageError(
                 f"{self.name} cannot explain {model.name}{family}: "
                 f"{reason.rstrip('.')}. See what each explainer needs: xbench list explainers"

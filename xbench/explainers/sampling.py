@@ -30,7 +30,7 @@ from xbench.training.loop import seeded
 
 Scale = Literal["logit", "probability"]
 # Put the baseline in a token's place, delete it, or delete its text and tokenise the prompt again.
-Removal = Literal["replace", "delete", "retokenise"]
+Absence = Literal["replace", "delete", "retokenise"]
 
 _LIME_KERNEL_WIDTH = 0.25
 # Subsets per call of the engine, which bounds the memory of a long text's masks.
@@ -85,7 +85,7 @@ class Surrogate(Settings):
     samples: Budget | Literal["auto"]
     per_token: Annotated[int, Field(gt=0, le=10_000)]
     tolerance: NonNegativeFloat
-    removal: Removal
+    removal: Absence
     baseline: str
     output: Scale
     unit: Unit
@@ -140,7 +140,7 @@ def shapley_sampling(
     baseline: str,
     output: Scale,
     unit: Unit,
-    removal: Removal,
+    removal: Absence,
 ) -> Tensor:
     """Mean marginal contributions over `samples` permutations, each of which costs n rows."""
 
@@ -173,7 +173,7 @@ def games_of(
     unit: Unit,
     baseline: str | None,
     output: Scale,
-    removal: Removal = "replace",
+    removal: Absence = "replace",
 ) -> list[Game]:
     rules = baseline if removal == "replace" else None, output, removal == "retokenise"
     return [Game(model, Units(item, unit), *rules) for item in batch.inputs]

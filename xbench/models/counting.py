@@ -56,7 +56,8 @@ def counting_direct_passes(network: Network, engine: Engine) -> Iterator[None]:
             return read(*args, **kwargs)
 
     with ExitStack() as stack:
-        for module in dict.fromkeys([network.module, network.module.base_model]):
+        body = getattr(network.module, "base_model", network.module)
+        for module in dict.fromkeys([network.module, body]):
             stack.enter_context(module.register_forward_pre_hook(hooks.before, with_kwargs=True))
             stack.enter_context(module.register_forward_hook(hooks.after, always_call=True))
         stack.enter_context(replaced_method(engine, "read", counted_read))

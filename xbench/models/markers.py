@@ -19,7 +19,7 @@ _ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 
 
 @dataclass(frozen=True)
-class Reading:
+class Tokenisation:
     """How to tokenise one example, and which special tokens in it stay whole or are split."""
 
     tokenise: Callable[..., Any]
@@ -38,18 +38,20 @@ class Markers:
             raise unknown("value of --special-tokens", str(choice), CHOICES)
         self._tokenizer, self.choice = tokenizer, choice
 
-    def reading(self, text: str, text_pair: str | None) -> Reading:
+    def reading(self, text: str, text_pair: str | None) -> Tokenisation:
         as_text = partial(self._tokenizer, split_special_tokens=True)
         if not (spelt := frozenset(self._pattern.findall(f"{text}\n{text_pair or ''}"))):
-            return Reading(as_text)
+            return Tokenisation(as_text)
         as_tokens = partial(self._tokenizer, split_special_tokens=False)
         if self.choice != "text" and self._user_turn and self._user_turn in text:
             # A chat template has written the start token itself.
-            return Reading(partial(as_tokens, add_special_tokens=False), spelt)
+            return Tokenisation(partial(as_tokens, add_special_tokens=False), spelt)
         whole = {"auto": spelt - self._with_roles, "token": spelt, "text": frozenset()}[self.choice]
         if whole and whole != spelt:
-            return Reading(partial(self._keeping, split_special_tokens=True), whole, spelt - whole)
-        return Reading(as_tokens if whole else as_text, whole, spelt - whole)
+            return Tokenisation(
+                partial(self._keeping, split_special_tokens=True), whole, spelt - whole
+            )
+        return Tokenisation(as_tokens if whole else as_text, whole, spelt - whole)
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:

@@ -51,6 +51,11 @@ class Network:
     def tokenizer(self) -> Any:
         return self.tokens.tokenizer
 
+    @property
+    def is_function(self) -> bool:
+        """Whether the module only stands for a function from texts to probabilities."""
+        return self.module.config.model_type == "function"
+
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         """Tokenise some examples, cutting each to the model's length limit."""
         inputs = self.tokens.encode(examples)

@@ -22,10 +22,6 @@ from xbench.tasks import Example, Task
 CHUNK_TOKENS = 2048
 SCALE_EXAMPLES = 200
 _TRUNCATED = "Truncated"
-_ALSO_SKIPPED = {
-    "token": ", or whose entity is cut off.",
-    "generation": ", or whose question and response leave no room for the context.",
-}
 
 
 @dataclass(frozen=True)
@@ -189,8 +185,7 @@ def _measure(
         raise UsageError(f"No text of '{task.name}' has a token. Check the text column.")
     if skipped := len(sample) - len(lengths):
         notes.append(
-            f"Skipped {skipped:,} of {len(sample):,} examples whose text has no token"
-            + _ALSO_SKIPPED.get(task.kind, ".")
+            f"Skipped {skipped:,} of {len(sample):,} examples whose {model.target.unusable}."
         )
     if truncated:
         notes.append(

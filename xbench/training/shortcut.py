@@ -54,6 +54,8 @@ _WIDTH = 768
 _EMBEDDING_RATE = 0.03  # For the new tokens, whose entries are scaled to be about 1.
 # Stricter than the verification, so that a model which stops here seldom fails there.
 _LEARNED_LOSS, _LEARNED_SWAY = 0.02, 0.05
+# Fewer selection texts show too few lengths and places, so the training texts join them.
+_FEWEST_TEXTS = 100
 
 
 @dataclass
@@ -103,7 +105,8 @@ class ShortcutTraining(Finetune):
         classes = tuple(map(str, range(model.n_outputs)))
         planter = Planter(Shortcut(self.shortcut, classes), model.tokens)
         inputs = self._mixture(job, planter)
-        texts = _drawn(job.selection, self.selection_rows, Random(job.seed))
+        few = len(job.selection) < _FEWEST_TEXTS
+        texts = _drawn([*job.selection, *job.train * few], self.selection_rows, Random(job.seed))
         embeddings = PlantedEmbeddings(model, planter.shortcut)
         objective = _Learning(model, (), planter, texts, embeddings)
         rate = self.rate * _WIDTH / model.module.config.get_text_config().hidden_size

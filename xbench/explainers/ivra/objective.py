@@ -23,6 +23,7 @@ from xbench.explainers.ivra.student import with_answers
 from xbench.metrics.case import Case, Score
 from xbench.metrics.catalogue import METRICS
 from xbench.metrics.erasure import evaluate
+from xbench.metrics.pooled_consistency import pooled_consistency
 from xbench.metrics.protocol import Protocol, Shares, load_protocol
 from xbench.metrics.task_settings import for_task
 from xbench.models import Batch, Encoded, Model
@@ -214,11 +215,11 @@ class Criteria:
     def _measure(self, name: str, cases: Sequence[Case]) -> float | None:
         if self.teaching and name == "simulatability":
             return self.teaching.validate().figures[name]
-        function = METRICS[name].function
         if name == "consistency":
-            return _mean(
-                function(cases, self.model.engine.mean_states([c.item.row for c in cases]))
-            )
+            # The form that compares whole texts, as the consistency losses do.
+            states = self.model.engine.mean_states([case.item.row for case in cases])
+            return _mean(pooled_consistency(cases, states))
+        function = METRICS[name].function
         return _mean(evaluate(self.model, [(function, case) for case in cases], self._protocol))
 
 

@@ -12,7 +12,13 @@ import pandas as pd
 
 from xbench.errors import UsageError, unknown
 from xbench.leaderboard.check.comparison import Judgement, broken, compare, compare_claim, differ
-from xbench.leaderboard.check.matching import floor_names, matched, read_side, under_successors
+from xbench.leaderboard.check.matching import (
+    floor_names,
+    matched,
+    read_side,
+    under_successors,
+    without_renewed,
+)
 from xbench.leaderboard.check.rules import CheckRules, each_once
 from xbench.leaderboard.check.verdict import CheckStatus, Finding, Verdict
 from xbench.leaderboard.current import is_named, select
@@ -57,6 +63,8 @@ def check(
         for column, wanted in names.items():
             new = new[is_named(new, column, wanted)]
         old = select(under_successors(old, new) if rules.paired else old, names)
+        old, renewed = without_renewed(old, new)
+        notes += renewed
         findings, near_misses = _against_baseline(old, new, rules)
         notes += [f"In the baseline, {note}" for note in old_notes]
         notes += [*_notes(old, new, rules), *near_misses]

@@ -11,6 +11,7 @@ from xbench.errors import UsageError
 from xbench.leaderboard.names import BOARD, opaque_ids, original_models
 from xbench.leaderboard.results import load_results
 from xbench.leaderboard.spellings import Spellings, common_spellings, short_name, without_folders
+from xbench.store.migrations import OLD_FORMS
 
 # The `@1` of `ig@1` or `ig@1:steps=8`.
 _PRESET_VERSION = re.compile(r"^([\w-]+)@\d+(?=[:,]|$)")
@@ -66,6 +67,25 @@ def under_successors(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
             models = rows.loc[rows["model"].map(originals) == predecessor, "model"]
             old.loc[models.index, "model"] = successor + models.str.removeprefix(predecessor)
     return old
+
+
+def without_renewed(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The baseline without a faulty form of a metric whose corrected form the results hold.
+
+    Nothing can get worse by a measure that was wrong, and an upgrade must not fail a build.
+    """
+
+    def in_old_form(scores: pd.DataFrame) -> pd.Series:
+        return scores["metric"].isin([name for name, _ in OLD_FORMS]) & scores["metric_key"].isna()
+
+    faulty = in_old_form(old)
+    renewed = set(old.loc[faulty, "metric"]) & set(new.loc[~in_old_form(new), "metric"])
+    if not renewed:
+        return old, []
+    return old[~faulty], [
+        f"Not checked: {', '.join(sorted(set(old.loc[faulty, 'metric'])))}. The baseline has an "
+        f"old form, which {OLD_FORMS[min(renewed), None]}. Renew the baseline."
+    ]
 
 
 def floor_names(typed: str, explainers: set[str], spellings: Spellings) -> tuple[str, str]:

@@ -22,7 +22,7 @@ OLD_FORM, SATURATED = "old form", "saturated"
 NOT_BEATEN = {FLOOR: "floor not beaten", CONTROL: "control not beaten"}
 CONSTANT, FAILS_RANDOMISATION = "constant", "fails randomisation"
 # Tables are pooled if they share these: task without the shortcut, split, original model, protocol.
-_Family = tuple[str, str, str | None, str]
+_Pool = tuple[str, str, str | None, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +121,7 @@ def audit_boards(boards: Sequence[Board], truth: str | None = None) -> list[Boar
 
 def pooled_audits(audits: Sequence[BoardAudit]) -> list[PooledAudit]:
     # By family of tables, metric and shortcut.
-    found: dict[_Family, dict[str, dict[str, list[TruthAgreement]]]] = defaultdict(dict)
+    found: dict[_Pool, dict[str, dict[str, list[TruthAgreement]]]] = defaultdict(dict)
     versions: dict[Any, tuple[str | None, str]] = {}
     for audit in audits:
         board = audit.board

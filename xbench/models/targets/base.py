@@ -72,6 +72,8 @@ class Target:
     needs_embeddings: ClassVar[bool] = False
     # What messages call the gold answers.
     gold_name: ClassVar[str] = "labels"
+    # Why an example has nothing to explain, to follow the word "whose".
+    unusable: ClassVar[str] = "text has no token"
     # What plots call the value whose drop the metrics measure.
     watched_name: ClassVar[str] = "probability"
     # The most examples that are computed and stored together.

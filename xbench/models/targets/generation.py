@@ -43,6 +43,7 @@ class Generation(Target):
     predicts_focus = True
     is_one_pass = False
     gold_name = "answers"
+    unusable = "question and response leave no room for the context"
     watched_name = "log-probability"
 
     def __init__(self, network: Network) -> None:

@@ -45,6 +45,7 @@ class TaggedWord(PerTokenHead, Classifier):
     readout = "focus"
     focus_is_chosen = True
     gold_name = "tags"
+    unusable = "text has no token, or whose entity is cut off"
 
     def every_logit(self, batch: Batch, embeds: Tensor | None = None) -> Tensor:
         """[example, token, tag]."""
