@@ -1,7 +1,10 @@
 description: Reddit comments, each with one or more of 28 emotions
 credit: Demszky et al. 2020
 licence: Apache-2.0
-recipe: {start: distilbert/distilbert-base-uncased, minutes: 6, settings: {rows: 8000, rate: 1.0e-4}}
+recipe:
+  start: sentence-transformers/all-MiniLM-L6-v2
+  settings: {rows: 8000, rate: 3.0e-4}
+  minutes: 3
 labels: [admiration, amusement, anger, annoyance, approval, caring, confusion, curiosity, desire,
          disappointment, disapproval, disgust, embarrassment, excitement, fear, gratitude, grief,
          joy, love, nervousness, optimism, pride, realization, relief, remorse, sadness, surprise,

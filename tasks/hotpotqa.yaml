@@ -19,6 +19,6 @@ prompt:
     Question: {question}
 
     Answer with a few words from the context.
-  cue: "Short answer:"
+  cue: "Answer:"
   one_line: true
   max_new_tokens: 32

@@ -1,7 +1,10 @@
 description: Sentiment of Indonesian reviews and posts, in three classes
 credit: Winata et al. 2023
 licence: CC BY-SA 4.0
-recipe: {start: google-bert/bert-base-multilingual-cased, minutes: 7, settings: {epochs: 3}}
+recipe:
+  start: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+  settings: {epochs: 3, rate: 1.0e-4}
+  minutes: 2
 labels: [negative, neutral, positive]
 verbatim: true
 segment_length: 25

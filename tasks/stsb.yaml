@@ -1,7 +1,7 @@
 description: How alike two sentences are in meaning, from 0 to 5
 credit: Cer et al. 2017; this copy by May 2021
 licence: scores CC BY-SA 4.0; texts mixed, some under Microsoft Research's terms
-recipe: {start: distilbert/distilbert-base-uncased, minutes: 7, settings: {rate: 1.0e-4}}
+recipe: {start: sentence-transformers/all-MiniLM-L6-v2, minutes: 3, settings: {rate: 1.0e-4}}
 head: regression
 columns: {text: sentence1, text_pair: sentence2, label: similarity_score}
 verbatim: true

@@ -25,9 +25,9 @@ prompt:
     Question: {question}
 
     Answer with a few words from the context.
-  cue: "Short answer:"
+  cue: "Answer:"
   one_line: true
-  max_new_tokens: 16
+  max_new_tokens: 32
 swap: "{subset}"
 default_subset: once
 subsets:

@@ -25,7 +25,7 @@ prompt:
     Question: {question}
 
     Answer with a few words from the context.
-  cue: "Short answer:"
+  cue: "Answer:"
   one_line: true
   max_new_tokens: 32
 default_subset: en

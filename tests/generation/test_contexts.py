@@ -99,7 +99,7 @@ def test_a_definition_changes_the_prompt_and_swaps_answers(tmp_path):
         assert "Ada" not in text and len(invented.split()) == 2
         assert marked(example) == [invented] * times and text.count(invented) == times + 1
         assert all(text[:start].endswith("built by ") for _, start, _ in example.rationale)
-        assert invented.upper() in text and "the words built." in text
+        assert f"the words built, it, who, {invented.upper()}." in text
     (tmp_path / "task.yaml").write_text(start.replace(" {context}", ""))
     with pytest.raises(UsageError, match=r"needs \{context\} once"):
         load_task(tmp_path / "task.yaml")
@@ -115,6 +115,6 @@ def test_the_bundled_tasks():
 
     swapped = load_task("xquad-swapped").examples
     assert len(swapped) >= 100
-    assert all(len([*sentences_in(e.text_pair)]) >= 4 and len(e.rationale) == 1 for e in swapped)
+    assert all(len([*sentences_in(e.text_pair)]) >= 5 and len(e.rationale) == 1 for e in swapped)
     hotpot = load_task("hotpotqa").examples
     assert all(e.rationale and 2 <= len(e.passages) <= 10 for e in hotpot)

@@ -2,6 +2,7 @@
 
 No model can know the invented answer, so one that repeats it took it from the context. Decoys keep
 plain word matching from finding the sentence. Their wording was chosen on SQuAD's training rows.
+Numbers are not swapped: a small model copies digits from a decoy as readily as from the source.
 """
 
 from __future__ import annotations
@@ -23,8 +24,7 @@ from xbench.tasks.task import Task, examples_key
 Times = Literal["once", "twice"]
 
 _NAME = re.compile(r"[A-Z][a-z]+(?: [A-Z][a-z]+){0,2}")
-_NUMBER = re.compile(r"[1-9][0-9]{1,3}")
-_MOST_WORDS, _FEWEST_SENTENCES = 130, 3
+_MOST_WORDS, _FEWEST_SENTENCES = 200, 3
 # An invented word is one of each.
 _SYLLABLES = (
     ("Bel", "Cor", "Dal", "Fen", "Gar", "Hal", "Kel", "Lor", "Mar", "Nor", "Ral", "Tor", "Vel"),
@@ -38,16 +38,15 @@ _WITH_ANSWER = (
     "By coincidence, {} is also printed on a brand of pencils.",
     "A crossword in an old magazine had {} as one of its entries.",
 )
-# This one holds the question's words, and does not answer it.
+# This one holds the question's words too, in the order of the alphabet.
 _WITH_QUESTION = "The index of one book has entries for the words {}."
-_KEYWORD = re.compile(r"[^\W\d]{4,}")
 _AGAIN = "A second source confirms this: {}"
 
 
 def swapped(task: Task, times: Times) -> Task:
     """The task's rows that allow it, each with an invented answer and its decoys."""
     examples = tuple(filter(None, (_swapped(example, times) for example in task.examples)))
-    rule = f"a name or a number that occurs once, in a context of at most {_MOST_WORDS} words"
+    rule = f"a name that occurs once, in a context of at most {_MOST_WORDS} words"
     if not examples:
         raise UsageError(f"No answer of {task.name} can be swapped. It must be {rule}.")
     note = f"Swapped the answer in the {len(examples):,} of {len(task.examples):,} rows where it is"
@@ -74,19 +73,18 @@ def _swapped(example: Example, times: Times) -> Example | None:
         return None
     parts = [part.replace(answer, invented) for part in parts]
     true = [planted, _AGAIN.format(planted)] if times == "twice" else [planted]
-    first, second, *_ = sorted(_WITH_ANSWER, key=lambda _: draw())
-    keywords = sorted({word.lower() for word in _KEYWORD.findall(example.text)})
+    words = sorted(set(re.findall(r"\w+", example.text.lower())))
 
     def insert(sentence: str, start: int, end: int) -> None:
         parts.insert(start + int(draw() * (end - start + 1)), sentence)
 
-    # A small model copies a string from where it first meets it, which would make a decoy the true
-    # source. So the exact one comes later, and the earlier one is in capitals, which digits lack.
-    insert(first.format(invented), parts.index(planted) + 1, len(parts))
-    if invented.upper() != invented:
-        insert(second.format(invented.upper()), 0, parts.index(planted))
-    for added in (*[_WITH_QUESTION.format(", ".join(keywords))] * bool(keywords), *true[1:]):
-        insert(added, 0, len(parts))
+    # A small model copies a name from where it first meets it, which would make a decoy the true
+    # source. So the decoy that spells it exactly comes later, and the earlier one has capitals.
+    with_answer = _WITH_ANSWER[int(draw() * len(_WITH_ANSWER))]
+    insert(with_answer.format(invented), parts.index(planted) + 1, len(parts))
+    insert(_WITH_QUESTION.format(", ".join([*words, invented.upper()])), 0, parts.index(planted))
+    for again in true[1:]:
+        insert(again, 0, len(parts))
 
     context = " ".join(parts)
     if [context[start:end] for start, end in sentences(context)] != parts:
@@ -110,21 +108,16 @@ def _can_be_swapped(example: Example) -> bool:
     if len(example.answers) != 1 or len((example.text_pair or "").split()) > _MOST_WORDS:
         return False
     (answer,), both = example.answers, f"{example.text} {example.text_pair}".casefold()
-    is_whole = re.search(
-        rf"(?<![\w,.-]){re.escape(answer)}(?![\w-]|[,.]\d)", example.text_pair or ""
-    )
+    is_whole = re.search(rf"(?<![\w-]){re.escape(answer)}(?![\w-])", example.text_pair or "")
     return bool(
         is_whole
-        and (_NAME.fullmatch(answer) or _NUMBER.fullmatch(answer))
+        and _NAME.fullmatch(answer)
         and all(both.count(word) == 1 for word in answer.casefold().split())
     )
 
 
 def _invented(answer: str, draws: Sequence[float]) -> str:
-    """A name of as many words, or a number of as many digits. A year stays in its century."""
-    if _NUMBER.fullmatch(answer):
-        kept = answer[:2] if len(answer) == 4 else str(1 + int(draws[0] * 9))
-        return kept + "".join(str(int(one * 10)) for one in draws[len(kept) : len(answer)])
+    """A name of as many words."""
     picks = iter(draws)
     words = (
         "".join(own[int(next(picks) * len(own))] for own in _SYLLABLES) for _ in answer.split()
