@@ -26,7 +26,7 @@ TABLES = {"table": "tables.txt", "md": "tables.md", "latex": "tables.tex", "csv"
 SHOWN = "demo"
 PREFACE = """
 <p>This board has one seed, small models and brief fits. “The best explainer” is the best of those
-that ran, and on squad and parts of blimp the metric itself misleads. Read
+that ran, and on squad and parts of blimp the metric supports no winner. Read
 <a href="../docs/suites.md#the-published-board">its limits</a> before you cite it.</p>"""
 HEADLINE = {"task": ["sst2"], "protocol": ["standard"], "metric": ["comprehensiveness"]}
 

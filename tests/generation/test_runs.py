@@ -169,3 +169,18 @@ def test_what_has_no_meaning_here_is_refused(cli, writer_folder, tiny_folder, lo
     ):
         status, _, said = cli(*command)
         assert status == 2 and message in " ".join(said.split()), (command, said)
+
+
+def test_the_readmes_commands_on_the_manuals_log_and_prompt(cli, writer_folder):
+    root = Path(__file__).parents[2]
+    manual = (root / "docs" / "generation.md").read_text()
+    line, definition = re.findall("```(?:json|yaml)\n(.*?)```", manual, re.S)
+    Path("log.jsonl").write_text(line)
+    Path("task.yaml").write_text(definition)
+    commands = re.search(
+        r"    xbench run --task log.jsonl.*?\n\n", (root / "README.md").read_text(), re.S
+    )[0]
+    for command in commands.strip().splitlines():
+        assert cli(*command.replace("google/flan-t5-small", writer_folder).split()[1:])[0] == 0
+    assert "Ada Byron built it." in Path("report.html").read_text()
+    assert load_task("task.yaml").answer_prompt.system.startswith("You answer")

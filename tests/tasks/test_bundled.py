@@ -22,12 +22,15 @@ def word_mask(example, word="[^ ]+"):
     ]
 
 
+WITHOUT_CLASSES = ("squad", "stsb", "uner", "xquad", "xquad-swapped", "hotpotqa")
+
+
 @pytest.mark.parametrize("name", catalogue.entries("tasks"))
 def test_every_task_is_described_and_credited(name):
     definition = read_definition(catalogue.entries("tasks")[name])
     assert definition.description
     assert definition.columns.target or definition.fit
-    assert definition.columns.target or definition.labels or name in ("squad", "stsb", "uner")
+    assert definition.columns.target or definition.labels or name in WITHOUT_CLASSES
     assert definition.prompt or not definition.labels or name == "go_emotions"
     manual = (DOCS / "tasks.md").read_text()
     for fact in (f"`{name}`", definition.credit, definition.licence):
