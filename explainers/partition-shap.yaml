@@ -14,4 +14,5 @@ settings:
   baseline: mask
   output: probability  # probability | logit
   unit: token          # what is switched off together: token | word | sentence | passage
-  removal: replace     # replace (with the baseline) | delete
+implied:
+  removal: replace  # replace (with the baseline) | delete

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 
@@ -19,6 +20,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "real_model" in item.fixturenames:
             item.add_marker("real_model")
+
+
+def pytest_collection_finish():
+    """The libraries' million objects would be searched again by every full collection."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,7 @@ from xbench.explainers.calling import call
 from xbench.explainers.needs import NEEDS
 from xbench.explainers.preset import load_preset
 from xbench.explainers.resolve import resolve
+from xbench.models import load_model
 
 OUTPUTS_ONLY = {"random", "first", "last", "longest", "best-of-random", "predicted-span"}
 OUTPUTS_ONLY |= {"occlusion", "sig", "lime", "lime-fast", "shap", "shap-fast"}
@@ -71,18 +72,14 @@ def test_an_adapter_is_not_blamed_for_what_the_architecture_lacks():
 
 @pytest.fixture
 def function():
-    """A model as explainers see one that is only a function."""
-    model = tiny.model()
-    inputs = tiny.inputs(model, tiny.TEXTS[:1])
-    model.module = model.family = model.readout = None
-    model.takes_embeddings = False
-    return model, inputs
+    model = load_model(lambda texts: [[0.5, 0.5]] * len(texts))
+    return model, tiny.inputs(model, tiny.TEXTS[:1])
 
 
 def test_a_function_meets_no_need(function):
     model, inputs = function
     assert all("it is only a function" in need(model) for need in NEEDS.values())
-    with pytest.raises(UsageError, match=r"ixg cannot explain \w+: it is only a function"):
+    with pytest.raises(UsageError, match=r"ixg cannot explain <lambda>: it is only a function"):
         resolve("ixg").check(model)
     resolve("last").check(model)
     (found,) = call(resolve("last").unfitted, model, inputs)

@@ -113,7 +113,8 @@ def test_a_model_inherits_what_its_start_saw_and_was_guided_by(cli, planted, tin
             "--json",
         )
         assert "very examples" in messages and rows[0]["selected_on"] == "training"
-    assert {row["n_runs"] for row in cli("compare", "--json")[1]} == {2}
+    _, rows, messages = cli("compare", "--json")
+    assert {row["n_runs"] for row in rows} == {2}, messages
 
 
 def test_each_ablation_changes_the_model(cli, planted, tiny_folder):

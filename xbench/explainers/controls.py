@@ -34,10 +34,8 @@ def random(model: Model, batch: Batch, *, unit: Unit = "token") -> Tensor:
     """
 
     def draw(item: Encoded) -> np.ndarray:
-        rng, units = np.random.default_rng(item.seed), Units(item, unit)
-        if unit == "token":
-            return rng.random(len(item)) * item.eligible
-        return units.spread(rng.random(len(units)))
+        units, draws = Units(item, unit), np.random.default_rng(item.seed).random(len(item))
+        return units.spread(draws[[own[0] for own in units.positions]]) if len(units) else 0 * draws
 
     return pad([*map(draw, batch.inputs)], _CPU)
 

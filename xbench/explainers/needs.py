@@ -141,7 +141,7 @@ def _of_a_module(check: ModelCheck) -> ModelCheck:
 NEEDS: dict[str, ModelCheck] = {
     "gradients": _of_a_module(_gradients),
     "attention": _of_a_module(_attention),
-    "fitting": lambda model: None,  # Asks for data, and nothing more of the model.
+    "fitting": _of_a_module(lambda model: None),  # Asks for data, and nothing more of the model.
     "decomposition": _of_a_module(_decomposition),
     "pre-norm": _of_a_module(_pre_norm),
     "propagation": _of_a_module(_propagation),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -116,10 +117,11 @@ def _newest_first(blocks: pd.DataFrame, folders: Sequence[Path]) -> pd.DataFrame
 def _latest_versions(blocks: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     notes = []
     for scope, version, cause in _VERSIONS:
-        latest = _is_latest(blocks, scope, version, "series_used")
-        notes += _left_out(blocks[~latest], f"earlier scores from {cause}")
-        blocks = blocks[latest]
-    latest = _is_latest(blocks, [*BOARD, "metric"], ["metric_key"], "metric_used")
+        if not (latest := _is_latest(blocks, scope, version, "series_used")).all():
+            notes += _left_out(blocks[~latest], f"earlier scores from {cause}")
+            blocks = blocks[latest]
+    if (latest := _is_latest(blocks, [*BOARD, "metric"], ["metric_key"], "metric_used")).all():
+        return blocks, notes
     for metric, own in blocks[~latest].groupby("metric"):
         notes += _left_out(own, f"earlier scores from another version of {metric}")
     return blocks[latest], notes
@@ -195,10 +197,17 @@ def _from_replaced_attributions(scores: pd.DataFrame) -> pd.Series:
 
 
 def _is_latest(rows: pd.DataFrame, scope: list[str], version: list[str], date: str) -> np.ndarray:
-    latest = rows.sort_values([date, *version]).drop_duplicates(scope, keep="last")
-    columns = scope + version
-    matched = rows[columns].merge(latest[columns], how="left", indicator=True)
-    return (matched["_merge"] == "both").to_numpy()
+    """There are few rows, on which plain lists are much faster than a join."""
+
+    def cells(names: list[str]) -> list[tuple[Any, ...]]:
+        columns = (rows[name].to_numpy(object, na_value="") for name in names)
+        return list(zip(*columns, strict=True))
+
+    scopes, versions = cells(scope), cells(version)
+    by_date = sorted(zip(cells([date]), versions, scopes, strict=True), key=lambda one: one[:2])
+    latest = {within: own for _, own, within in by_date}
+    pairs = zip(scopes, versions, strict=True)
+    return np.array([latest[within] == own for within, own in pairs], dtype=bool)
 
 
 def _left_out(rows: pd.DataFrame, what: str) -> list[str]:
