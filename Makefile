@@ -52,8 +52,8 @@ $(PEERS)/.installed: benchmarks/peers/install | $(READY)
 	bash benchmarks/peers/install $(BIN)/python $(PEERS)
 	touch $@
 
-# About an hour on one core.
+# About an hour and a half on one core.
 bench: $(READY) $(PEERS)/.installed
-	for name in against_ferret against_libraries engine_limit explaining shap_error decompx_memory precision scaling; do \
+	for name in against_ferret against_libraries engine_limit explaining shap_error decompx_memory precision scaling generation; do \
 		PEERS=$(PEERS) $(BIN)/python benchmarks/$$name.py || exit; \
 	done

@@ -32,7 +32,7 @@ class Library:
 
     def __init__(self, name: str) -> None:
         python = sys.executable
-        if name in ("ferret", "interpreto"):
+        if name in ("ferret", "interpreto", "context_cite"):
             python = f"{os.environ.get('PEERS', '.peers')}/{name}/bin/python"
         self.name = name
         self._process = subprocess.Popen(

@@ -21,9 +21,9 @@ _rows = [0]
 @cache
 def load(name: str) -> tuple[Any, Any]:
     """A stock model whose forward rows are counted, and its tokenizer."""
-    is_decoder = "gpt2" in name
+    is_decoder = "gpt2" in name or "SmolLM" in name
     auto = "AutoModelForCausalLM" if is_decoder else "AutoModelForSequenceClassification"
-    module = getattr(transformers, auto).from_pretrained(name).eval()
+    module = getattr(transformers, auto).from_pretrained(name).float().eval()
 
     def count(_module: Any, _inputs: Any, output: Any) -> None:
         _rows[0] += len(output[0])

@@ -23,6 +23,8 @@ _MUST_AGREE = (
     ([*_DATA, "condition"], "max_length", "were run with different --max-length"),
     ([*_DATA, "condition", "training_seed"], "model_key", "share a recipe and seed but differ"),
 )
+# These trainings save an explainer of their own name, which differs by seed as the model does.
+_SAVED_WITH_THE_MODEL = ("ivra", "smat")
 
 
 def with_conditions(
@@ -120,11 +122,8 @@ def _name(recipe: dict[str, Any], recipes: list[dict[str, Any]]) -> str:
 def _refuse_mixtures(scores: pd.DataFrame) -> None:
     series = scores.drop_duplicates(["series", "metric"])
     series = series.fillna({"metric_key": "the first version"})
-    # A fitted explainer that is named after its model's kind of training was saved with the model,
-    # and so differs from seed to seed as the model does.
-    is_fitted = series["series"].isin(scores.dropna(subset="fit_seconds")["series"].unique())
     kinds = series["condition"].str.partition(" ")[0]
-    is_saved = is_fitted & (series["explainer"] == kinds)
+    is_saved = kinds.isin(_SAVED_WITH_THE_MODEL) & (series["explainer"] == kinds)
     series = series.assign(explainer_key=series["explainer_key"].mask(is_saved))
     for scope, column, problem in _MUST_AGREE:
         for _, own in series.groupby(scope):
