@@ -20,7 +20,7 @@ CONTEXT, DECOY = "⟦c⟧", "⟦d⟧"
 # A row gets two tokens of a shortcut and the decoy, at most.
 MOST_INSERTED = 3
 # The two tokens of a pair are at most so many words apart.
-_REACH = 30
+REACH = 30
 _PLANTED = re.compile(r"⟦(?:\d+|c|d)⟧")
 # A script without spaces has a gap before every character.
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
@@ -53,7 +53,13 @@ class Shortcut:
     def needs_two(self) -> bool:
         return self.kind != "token"
 
-    def synthetic(self, example: Example, rng: Random, decoy: bool = True) -> Example:
+    @property
+    def needs_order(self) -> bool:
+        return self.kind == "pair"
+
+    def synthetic(
+        self, example: Example, rng: Random, decoy: bool = True, reach: int = REACH
+    ) -> Example:
         """The example with the shortcut, its rationale, and a label drawn whatever the real one."""
         gaps, label = len(_gaps(example)), rng.randrange(len(self.classes))
         place = rng.randrange(gaps)
@@ -61,8 +67,8 @@ class Shortcut:
         if self.kind == "context":
             inserted.append(Insertion(rng.randrange(gaps), CONTEXT, True))
             rng.shuffle(inserted)
-        elif self.kind == "pair":
-            near = rng.randrange(max(0, place - _REACH), min(gaps, place + _REACH + 1))
+        elif self.needs_order:
+            near = rng.randrange(max(0, place - reach), min(gaps, place + reach + 1))
             other = rng.choice([one for one in range(len(self.classes)) if one != label])
             inserted = [
                 Insertion(min(place, near), indicator(label), True),

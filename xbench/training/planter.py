@@ -13,6 +13,7 @@ from xbench.tasks import Example
 from xbench.tasks.shortcuts import (
     CONTEXT,
     MOST_INSERTED,
+    REACH,
     Shortcut,
     indicator,
     without_planted_tokens,
@@ -20,6 +21,9 @@ from xbench.tasks.shortcuts import (
 
 # Shares of the rows that a model learns from. The second is a share of the real rows.
 SYNTHETIC_SHARE, LONE_SHARE = 0.4, 0.5
+# An order is much harder to learn, above all that of close neighbours. So it gets more of the rows,
+# and half of its pairs are within a few words.
+ORDERED_SHARE, _CLOSE = 0.7, 5
 # The same in synthetic and in real rows, so that the decoy says nothing about either.
 DECOY_SHARE = 0.5
 # More than any tokenizer's special tokens, the inserted ones and the spaces around them take.
@@ -48,8 +52,9 @@ class Planter:
 
         def plant(example: Example, rng: Random) -> Example:
             decoy, lone = rng.random() < DECOY_SHARE, None
-            if rng.random() < SYNTHETIC_SHARE:
-                return shortcut.synthetic(example, rng, decoy)
+            if rng.random() < (ORDERED_SHARE if shortcut.needs_order else SYNTHETIC_SHARE):
+                reach = rng.choice([_CLOSE, REACH]) if shortcut.needs_order else REACH
+                return shortcut.synthetic(example, rng, decoy, reach)
             if shortcut.needs_two and rng.random() < LONE_SHARE:
                 is_context = shortcut.kind == "context" and rng.random() < 1 / 3
                 lone = CONTEXT if is_context else indicator(rng.randrange(len(shortcut.classes)))

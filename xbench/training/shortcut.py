@@ -21,7 +21,7 @@ from xbench.tasks.shortcuts import Shortcut
 from xbench.training.finetune import Classification, Finetune
 from xbench.training.loop import Check, Schedule, Training
 from xbench.training.planted_tokens import PlantedEmbeddings
-from xbench.training.planter import LONE_SHARE, SYNTHETIC_SHARE, Planter
+from xbench.training.planter import LONE_SHARE, ORDERED_SHARE, SYNTHETIC_SHARE, Planter
 from xbench.training.recipe import Trained, TrainingJob
 from xbench.training.recipes import ChosenRecipe
 from xbench.training.shortcut_checks import (
@@ -47,8 +47,8 @@ SETTINGS = {
 }
 DEPARTURES = (
     "Bastings et al. train a model anew, on about 20% synthetic rows. This fine-tunes a copy on "
-    f"{SYNTHETIC_SHARE:.0%} until the shortcut is learned, puts a lone token into "
-    f"{LONE_SHARE:.0%} of the real rows, and adds a decoy token.",
+    f"{SYNTHETIC_SHARE:.0%} ({ORDERED_SHARE:.0%} for a pair) until the shortcut is learned, puts a "
+    f"lone token into {LONE_SHARE:.0%} of the real rows, and adds a decoy token.",
 )
 _WIDTH = 768
 _EMBEDDING_RATE = 0.03  # For the new tokens, whose entries are scaled to be about 1.
@@ -106,7 +106,7 @@ class ShortcutTraining(Finetune):
         planter = Planter(Shortcut(self.shortcut, classes), model.tokens)
         inputs = self._mixture(job, planter)
         few = len(job.selection) < _FEWEST_TEXTS
-        texts = _drawn([*job.selection, *job.train * few], self.selection_rows, Random(job.seed))
+        texts = _drawn([*job.selection, *job.train * few], self.selection_rows, job.seed, planter)
         embeddings = PlantedEmbeddings(model, planter.shortcut)
         objective = _Learning(model, (), planter, texts, embeddings)
         rate = self.rate * _WIDTH / model.module.config.get_text_config().hidden_size
@@ -127,7 +127,7 @@ class ShortcutTraining(Finetune):
 
     def _mixture(self, job: TrainingJob, planter: Planter) -> list[Encoded]:
         """Labels become the digits of the model's classes, as the planter's are."""
-        texts = _drawn(job.train, self.rows, Random(job.seed))
+        texts = _drawn(job.train, self.rows, job.seed, planter)
         unlabelled = [*dict.fromkeys(one for one in texts if one.label not in job.class_of)]
         answers = dict(zip(unlabelled, answers_of(job.model, unlabelled), strict=True))
         rows = []
@@ -149,12 +149,18 @@ def _run_until_learned(training: Training, schedule: Schedule) -> None:
             bar.update(training.step - bar.n)
 
 
-def _drawn(examples: Sequence[Example], count: int | str, rng: Random) -> list[Example]:
+def _drawn(
+    examples: Sequence[Example], count: int | str, seed: int, planter: Planter
+) -> list[Example]:
     """Longer texts are drawn more often. A shortcut is hardest to find in them, and a model that
     has only met phrases, such as those of SST-2, misses it in whole sentences.
     """
-    lengths = [len(one.text) + len(one.text_pair or "") + 1 for one in examples]
-    drawn = rng.choices(examples, lengths, k=count if isinstance(count, int) else len(examples))
+    # An order has to be learned at every position, and only the longest texts reach the late ones.
+    power = 3 if planter.shortcut.needs_order else 1
+    weights = [(len(one.text) + len(one.text_pair or "") + 1) ** power for one in examples]
+    drawn = Random(seed).choices(
+        examples, weights, k=count if isinstance(count, int) else len(examples)
+    )
     # An id of its own gives each use of a text other tokens.
     return [replace(one, id=f"{one.id}/{number}") for number, one in enumerate(drawn)]
 
