@@ -26,10 +26,10 @@ demo: $(READY)
 		--explainer attention --explainer ixg --explainer random
 
 test: $(READY)
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m "not real_model"
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m "not (real_model or slow)"
 
 test-slow: $(READY)
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m real_model --require-models
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m "real_model or slow" --require-models
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -76,6 +76,7 @@ def test_the_example_suite(cli, small_suites):
     assert "Left out (too costly): lime, shap." in table and "under eraser" in table
 
 
+@pytest.mark.slow
 def test_a_submission_is_verified_and_a_flattered_one_is_not(cli, small_suites):
     Path("my.py").write_text(block("explainers.md", "python"))
     _, submitting, verifying = blocks("suites.md", "sh")

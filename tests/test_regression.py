@@ -60,6 +60,7 @@ def differences(results, baseline):
     }
 
 
+@pytest.mark.slow
 def test_every_explainer_has_the_scores_and_keys_of_the_baseline(cli, tmp_path):
     run_every_explainer(tmp_path / "results")
     assert differences("results", FOLDER / "baseline") == set()

@@ -53,6 +53,7 @@ def leaves(value, path=""):
 
 
 @pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="users' keys are those of Python 3.11")
+@pytest.mark.slow
 def test_the_same_commands_find_everything_and_compute_nothing(run_commands, tmp_path, monkeypatch):
     def stored():
         paths = Path("results").rglob("*.parquet")
@@ -75,6 +76,7 @@ def test_the_same_commands_find_everything_and_compute_nothing(run_commands, tmp
     assert runs.forward_rows.tolist()[len(COMMANDS) :] == [0, 6, *[0] * (len(COMMANDS) - 3), 2]
 
 
+@pytest.mark.slow
 def test_a_fresh_run_has_the_same_keys_and_passes_the_gate_both_ways(run_commands, cli):
     run_commands("--out", "fresh")
     then = same_keys_here(pd.read_csv("keys.csv"))
@@ -86,6 +88,7 @@ def test_a_fresh_run_has_the_same_keys_and_passes_the_gate_both_ways(run_command
     assert [one["metric"] for one in findings if one["status"] != "passed"] == [RENEWED]
 
 
+@pytest.mark.slow
 def test_the_users_program_prints_what_it_did(tmp_path):
     shutil.copytree(RELEASE, tmp_path, dirs_exist_ok=True)
     command = [sys.executable, "program.py"]

@@ -245,6 +245,7 @@ def test_a_saved_reader_is_used_without_a_fit(kind, cli, tiny_folder, reviews):
 
 
 @pytest.mark.parametrize("family", PAPER_FAMILIES)
+@pytest.mark.slow
 def test_joint_training_also_learns_the_task(family, cli):
     tiny.planted(400).to_csv("many.csv", index=False)
     untrained(family, labels=("other", "classes")).save_pretrained("start")

@@ -83,6 +83,7 @@ def test_every_metric_of_the_kind_runs(writer, log, tmp_path):
     assert set(names) - defined <= {"normalised_comprehensiveness", "normalised_sufficiency"}
 
 
+@pytest.mark.slow
 def test_a_log_gives_a_recommendation_a_report_and_a_gate(cli, writer_folder, log):
     run = "run", "--task", log, "--model", writer_folder, "--limit", 8
     status, table, _ = cli(*run, "--output", "report.html")

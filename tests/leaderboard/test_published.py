@@ -24,6 +24,7 @@ for format, name in %r.items():
 """
 
 
+@pytest.mark.slow
 def test_the_committed_results_rebuild_the_committed_tables_without_torch(tmp_path):
     command = [sys.executable, "-c", WITHOUT_TORCH % SCRIPT["TABLES"], ROOT / "results"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)

@@ -288,6 +288,7 @@ def test_the_published_results():
     assert (found["ag_news"]["best"], found["ag_news"]["cheapest"]) == ("attnlrp", "attnlrp")
 
 
+@pytest.mark.slow
 def test_no_published_winner_of_blimp_owes_it_to_position():
     results = load_results([PUBLISHED], names={"task": ["blimp"]})
     table = results.table().query("metric == 'mrr'")
@@ -300,3 +301,37 @@ def test_no_published_winner_of_blimp_owes_it_to_position():
     by_position = means[means[["first", "last"]].max(axis=1) == 1].index
     unbeaten = {row["task"] for row in results.audit() if "control not beaten" in row["flags"]}
     assert len(by_position) and set(by_position) <= unbeaten
+
+
+def test_a_new_leader_does_not_make_saturated_ones_as_good(folder):
+    folder.scores("random", [0.0] * 200)
+    for name in ("a", "b"):
+        folder.scores(name, wavy(0.5))
+    assert advice(folder)["flags"] == ["saturated"]
+    folder.scores("c", wavy(0.505, 1))
+    assert as_good(advice(folder)) == ["c"]
+
+
+def test_two_settings_of_one_method_are_no_saturation(folder):
+    folder.scores("random", [0.0] * 200)
+    folder.scores("ig:steps=50", wavy(0.501), seconds=1.0)
+    folder.scores("ig:steps=10", wavy(0.5), seconds=0.2)
+    assert advice(folder)["cheapest"] == "ig:steps=10"
+
+
+def test_a_filter_hides_no_control_from_a_verdict(folder, command):
+    folder.scores("random", [0.0] * 200)
+    folder.scores("first", wavy(0.6), explainer_role="control")
+    folder.scores("attention", wavy(0.5, 1))
+    folder.scores("ixg", wavy(0.2, 2))
+    only = "--explainer", "attention", "--explainer", "random"
+    assert "not clearly better than first" in " ".join(
+        command("recommend", folder.path, *only)[1].split()
+    )
+    (row,) = load_results([folder.path], names={"explainer": only[1::2]}).recommend()
+    assert row["best"] is None and "the filter leaves out first" in row["reason"]
+
+
+def test_the_best_of_ranks_gets_no_interval_below_one(folder):
+    folder.scores("ig", [1.0] * 20, "shortcut_rank", higher_is_better=False)
+    assert load_results([folder.path]).rows()[0]["ci_low"] == 1

@@ -113,6 +113,7 @@ def oracle(model, batch):
     return torch.isin(batch.input_ids, torch.tensor(KEYWORDS)).float()
 
 
+@pytest.mark.slow
 def test_true_explanations_help_a_student_more_than_either_control(run):
     taught, none, random = map(
         means(run(oracle, rules=LONGER)).get, [("oracle", m) for m in METRICS]
@@ -127,6 +128,7 @@ def test_with_no_weight_on_explanations_paired_students_are_identical(run):
     assert taught == none == random and 0.55 < np.mean(none) < 0.95
 
 
+@pytest.mark.slow
 def test_each_student_is_trained_once(run, trained, tmp_path):
     first = means(run("ixg"))
     names, seeds = zip(*trained, strict=True)

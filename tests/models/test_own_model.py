@@ -307,3 +307,47 @@ def test_a_tokenizer_with_only_a_sentencepiece_file_loads(tmp_path):
     pieces = sentencepiece.SentencePieceProcessor(str(tmp_path / "sentencepiece.bpe.model"))
     got = xbench.explain("ixg", tmp_path, "the soup")
     np.testing.assert_equal(got.tokens[1:-1], pieces.encode("the soup", out_type=str))
+
+
+def test_a_folder_from_a_class_of_ones_own_is_not_taken_for_the_stock_one(tmp_path):
+    folder = tiny.save(tmp_path)
+    config = tmp_path / "config.json"
+    config.write_text(config.read_text().replace("BertForSeq", "BertMeanForSeq"))
+    with pytest.raises(UsageError, match=r"class BertMeanForSequenceClassification.*--head"):
+        load_model(folder)
+    assert load_model(folder, head="classifier").kind == "classifier"
+
+
+def test_a_wrapper_is_explained_as_its_caller_would_run_it():
+    ids = torch.tensor([tiny.tokenizer()("the soup").input_ids])
+    settings = peft.LoraConfig(r=2, target_modules=["value"], init_lora_weights=False)
+    tuned = peft.get_peft_model(tiny.module(), settings).eval()
+    with tuned.disable_adapter():
+        found = xbench.explain("random", tuned, "the soup", tokenizer=tiny.tokenizer())
+    assert found.logits == pytest.approx(tiny.module()(ids).logits[0].tolist(), abs=1e-5)
+    tuned.register_forward_hook(lambda *_: None)
+    with pytest.raises(UsageError, match="has hooks, which would be lost"):
+        load_model(tuned, tiny.tokenizer())
+
+
+def test_an_explainer_checks_the_model_again_on_longer_texts():
+    module = tiny.module()
+
+    def shift_in_a_wide_batch(_module, _args, options, output):
+        mask = options["attention_mask"]
+        output.logits = output.logits + (mask.shape[1] > 20)
+
+    module.register_forward_hook(shift_in_a_wide_batch, with_kwargs=True)
+    explainer = xbench.Explainer("random", module, tokenizer=tiny.tokenizer())
+    alone = explainer("the soup was cold").logits
+    assert explainer(["the soup was cold", "soup " * 25])[0].logits == pytest.approx(
+        alone, abs=1e-5
+    )
+
+
+def test_a_comma_that_may_separate_thousands_is_refused():
+    from xbench.models.targets.regression import gold_number
+
+    assert [gold_number(Example("", "a", label=one)) for one in ("1,9", "0,900")] == [1.9, 0.9]
+    with pytest.raises(UsageError, match="decimal mark or separate thousands"):
+        gold_number(Example("", "a", label="1,900"))

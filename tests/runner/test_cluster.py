@@ -167,6 +167,7 @@ def test_more_shards_than_examples(run):
     assert_same(xbench.load("part1", "part2", "part3").rows(), run(limit=2).rows())
 
 
+@pytest.mark.slow
 def test_a_running_scheduler_gives_the_same_table(everything, on_workers, scheduler, monkeypatch):
     arguments, expected = everything
     load, loaded = model_source.load_model, []
@@ -184,6 +185,7 @@ def test_a_running_scheduler_gives_the_same_table(everything, on_workers, schedu
         assert not [name for name in one.plugins if name.startswith("xbench")]
 
 
+@pytest.mark.slow
 def test_workers_take_objects_force_and_the_ceiling(run, on_workers):
     def from_file(model, batch):
         return batch.input_ids * int(Path("sign").read_text())
@@ -198,6 +200,7 @@ def test_workers_take_objects_force_and_the_ceiling(run, on_workers):
         assert_same(xbench.load("results").rows(), rows)
 
 
+@pytest.mark.slow
 def test_a_bundled_fit_is_trained_once(run, on_workers, monkeypatch):
     steps, step = [], torch.optim.AdamW.step
     monkeypatch.setattr(
@@ -210,6 +213,7 @@ def test_a_bundled_fit_is_trained_once(run, on_workers, monkeypatch):
     assert len(steps) == 2 * once > 0
 
 
+@pytest.mark.slow
 def test_failures_on_workers_are_counted(on_workers, capsys):
     def fragile(model, batch):
         if {"3", "5"} & {item.example.id for item in batch.inputs}:
@@ -244,6 +248,7 @@ def test_what_workers_cannot_get_is_named(on_workers, monkeypatch, tmp_path):
     assert not Path("results/scores").exists()
 
 
+@pytest.mark.slow
 def test_two_local_workers_with_one_killed_part_way(everything, run, capfd):
     arguments, _ = everything
     arguments = arguments | {"explainer": ["lime:samples=6", "my.py:Learner"]}

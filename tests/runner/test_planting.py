@@ -44,6 +44,7 @@ def means(rows):
     return {(row["explainer"], row["metric"]): row["mean"] for row in rows}
 
 
+@pytest.mark.slow
 def test_a_users_file_and_model(cli, reviews, tiny_folder):
     command = "run", "--task", reviews, "--model", tiny_folder, "--plant", "token", "--json"
     command += "--explainer", "random", "--explainer", "occlusion"
@@ -71,6 +72,7 @@ def test_a_users_file_and_model(cli, reviews, tiny_folder):
     assert again == rows and verdict in messages and "Training" not in messages
 
 
+@pytest.mark.slow
 def test_three_classes_with_pairs_and_no_labels_and_the_decoy(tmp_path, capsys):
     data = pd.DataFrame({"text": tiny.planted(200).text, "text_pair": tiny.planted(200, 1).text})
     module, tokenizer = tiny.module(labels=("a", "b", "c")), tiny.tokenizer()
@@ -114,6 +116,7 @@ def test_chance_is_within_about_three_standard_errors(unplanted, expected):
     assert Verification(1, unplanted, 1, 1, 1, None, 2).is_at_chance == expected
 
 
+@pytest.mark.slow
 def test_a_suite_plans_without_training_and_lists_each_seed(cli, reviews, tiny_folder):
     grid = {"tasks": reviews, "models": tiny_folder, "explainers": "random"}
     grid |= {"plant": "token", "plant_seed": [0, 1], "metrics": "shortcut_rank"}

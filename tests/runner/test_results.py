@@ -200,6 +200,7 @@ def test_order_and_chunks_change_nothing(run, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_killed_run_loses_one_shard_and_resumes_to_the_same_results(run, tiny_folder):
     tiny.planted(150).to_csv("many.csv", index=False)
     explainers = ["lime:samples=4", "my.py:saliency"]

@@ -41,6 +41,7 @@ def test_without_strength_it_is_plain_fine_tuning(train, kind):
 
 
 @pytest.mark.parametrize("family", ["bert", "big_bird"])
+@pytest.mark.slow
 def test_guided_attention_finds_the_keyword_and_is_marked(train, cli, family):
     options = {"attention_type": "original_full", "sep_token_id": 2} if family != "bert" else {}
     start = tiny.save("start", family, **options)
@@ -58,6 +59,7 @@ def test_guided_attention_finds_the_keyword_and_is_marked(train, cli, family):
 
 
 @pytest.mark.parametrize(("guide", "explainer"), [("attr", "rollout"), ("ixg", "ixg")])
+@pytest.mark.slow
 def test_explanation_only_training_lowers_the_loss(train, guide, explainer):
     settings = {"objective": "explanation-only", "rate": 1e-2, "epochs": 6, "checks": 3}
     _, record, notes = train("er", "model", guide=guide, **settings)

@@ -241,6 +241,7 @@ def test_a_changed_model_meets_the_pairs_of_its_original(planted, tmp_path, monk
     torch.testing.assert_close(options["model"].state_dict(), before)
 
 
+@pytest.mark.slow
 def test_a_tasks_default_model_is_announced_trained_once_and_named(cli, planted):
     Path("task.yaml").write_text(
         f"recipe: {{start: {Path(pretrained('base')).resolve()}, minutes: 3, settings: "

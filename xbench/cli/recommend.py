@@ -37,7 +37,7 @@ def main(args: argparse.Namespace) -> int:
     metric, *others = names.pop("metric", None) or [""]
     if others:
         raise UsageError("A recommendation rests on one metric. Give --metric only once.")
-    results = load_results(args.folders, names=names)
+    results = load_results(args.folders, names=names, keep_hurdles=True)
     show_notes(results)
     found = results.review.recommendations(results.spelt("metric", metric or None), args.margin)
     write_as(args.format, [*map(recommendation_row, found)], recommendation_tables(found))

@@ -200,7 +200,9 @@ def _column(rows: pd.DataFrame) -> MetricColumn:
         by_seed, n_by_seed = panel.by_seed(name, used) if score else (np.empty(0), 0)
         return MeanScore(
             mean=score.value if score else None,
-            interval=_interval(score, panel.per_example([name], used)[0]) if score else None,
+            interval=_interval(score, panel.per_example([name], used)[0], panel.higher_is_better)
+            if score
+            else None,
             n=int(used.sum()),
             n_undefined=int((shown & covered & ~used).sum()),
             n_stored=int(covered.sum()),
@@ -237,10 +239,14 @@ def _without_partial_seeds(rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, 
     ], left_out
 
 
-def _interval(score: Estimate, values: np.ndarray) -> tuple[float, float] | None:
+def _interval(
+    score: Estimate, values: np.ndarray, higher_is_better: bool | None
+) -> tuple[float, float] | None:
     """The bootstrap's, widened where it would be too sure, as of 20 correct answers in 20."""
     bounds, hits, misses = score.interval, (values == 1).sum(), (values == 0).sum()
     is_share = hits + misses == len(values) and 0 <= score.value <= 1
+    # Nothing but ones may also be the best of ranks, whose doubt lies above 1.
+    is_share = is_share and bool(misses or higher_is_better)
     if not bounds or not is_share or min(hits, misses) >= _RARE or len(values) < _EXACT_FROM:
         return bounds
     low, high = exact_interval(score.value, len(score.totals))

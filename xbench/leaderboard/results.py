@@ -16,14 +16,14 @@ from xbench.files import user_path
 from xbench.leaderboard.board import Board, build_boards
 from xbench.leaderboard.current import asked_for, attributions_behind, current, read_scores, select
 from xbench.leaderboard.missing import find_missing, respelt, select_planned
-from xbench.leaderboard.names import BOARD
+from xbench.leaderboard.names import BOARD, CEILING, CONTROL, FLOOR
 from xbench.leaderboard.render.formats import ROW_FORMATS, TABLE_FORMATS
 from xbench.leaderboard.render.rows import missing_rows, scored_rows
 from xbench.leaderboard.render.summary import all_tables
 from xbench.leaderboard.render.verdicts import audit_rows, recommendation_row
 from xbench.leaderboard.run_records import read_warnings, with_hardware
 from xbench.leaderboard.spellings import Spellings
-from xbench.leaderboard.verdicts.review import Review
+from xbench.leaderboard.verdicts.review import FilteredOut, Review
 from xbench.store.plans import Planned, read_plans
 
 _ENTRANT = [*BOARD, "explainer"]
@@ -52,11 +52,12 @@ class Results:
         metric_order: Sequence[str] = (),
         planned: Sequence[Planned] = (),
         spellings: Spellings | None = None,
+        filtered_out: Sequence[FilteredOut] = (),
     ) -> None:
         self.scores, self.notes = scores, notes
         self._folders = [folder.absolute() for folder in folders]
         self._series_order, self._metric_order = series_order, metric_order
-        self._planned, self._spellings = planned, spellings
+        self._planned, self._spellings, self._filtered_out = planned, spellings, filtered_out
         self._warnings = read_warnings(folders)
 
     @cached_property
@@ -185,7 +186,8 @@ class Results:
     @cached_property
     def review(self) -> Review:
         """What is concluded from the boards. For xbench's own use: `Review` may change."""
-        return Review(self.boards, find_missing(self.boards, self._planned))
+        missing = find_missing(self.boards, self._planned)
+        return Review(self.boards, missing, filtered_out=self._filtered_out)
 
     def spelt(self, column: str, name: str | None) -> str | None:
         """A path as the tables show it, such as `my.py:f` for `./my.py:f`. For xbench's own use."""
@@ -200,6 +202,7 @@ def load_results(
     samples: Collection[str] | None = None,
     keys: Collection[str] | None = None,
     names: Mapping[str, Collection[str] | None] | None = None,
+    keep_hurdles: bool = False,
 ) -> Results:
     """Read the current scores of `folders`.
 
@@ -211,6 +214,7 @@ def load_results(
         samples: The values of `sample` and `metric_key` to keep, besides null.
         keys: The score keys to read, which spares reading the rest of a large store.
         names: For columns such as "task", the values to keep. Each must be in the store.
+        keep_hurdles: Whether floors and controls stay, whichever explainers `names` has.
     """
     folders = [*map(user_path, folders)]
     scores = read_scores(folders, keys)
@@ -224,9 +228,18 @@ def load_results(
     if metrics:
         scores = scores[scores["metric"].isin(metric_order)]
     wanted = spellings.filters(names or {})
+    entrants = scores[[*BOARD, "explainer", "explainer_role"]].drop_duplicates()
+    if keep_hurdles and (chosen := wanted.get("explainer")):
+        hurdles = entrants.loc[entrants["explainer_role"].isin([FLOOR, CONTROL]), "explainer"]
+        wanted = {**wanted, "explainer": [*chosen, *hurdles.unique()]}
+    kept = wanted.get("explainer") or entrants["explainer"]
+    others = entrants[~entrants["explainer"].isin(kept) & (entrants["explainer_role"] != CEILING)]
+    filtered_out = [FilteredOut(*row) for row in others.to_numpy(object, na_value=None)]
     scores = with_hardware(select(scores, wanted).reset_index(drop=True), folders)
     plans = {} if only else read_plans(folders)
     planned = [respelt(one, spellings) for plan in plans.values() for one in plan]
     metric_order = metric_order or wanted.get("metric", [])
     planned = select_planned(planned, wanted)
-    return Results(scores, notes, folders, list(only or ()), metric_order, planned, spellings)
+    return Results(
+        scores, notes, folders, list(only or ()), metric_order, planned, spellings, filtered_out
+    )

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from xbench.errors import UsageError, first_line
 from xbench.kinds import KINDS
 from xbench.models.files import file_of, located, pickle_refusal, read_config, read_weights
-from xbench.models.heads import refuse_untrained
+from xbench.models.heads import refuse_untrained, target_for
 from xbench.models.targets.classifier import Classifier
 
 _HEAD_WEIGHTS = (".classifier.weight", ".score.weight", ".classifier.out_proj.weight")
@@ -30,9 +30,12 @@ def read_adapter(name: str, dtype: torch.dtype, allow_pickle: bool) -> tuple[Any
     saved = _saved_weights(name, allow_pickle)
     base = "@".join(filter(None, (settings.base_model_name_or_path, settings.revision)))
     targets = (kind.target_class for kind in KINDS.values())
-    target = next((one for one in targets if one.adapter_task == settings.task_type), Classifier)
-
     base_config = read_config(base)
+    declared = (
+        one for one in targets if settings.task_type and one.adapter_task == settings.task_type
+    )
+    of_base = target_for(base_config.architectures or (), base_config, None)
+    target = next(declared, of_base or Classifier)
     config = read_config(name) if file_of(name, "config.json") else base_config
     # The word table grows only if the adapter holds one, which `_fit_word_table` sees to.
     config.get_text_config().vocab_size = base_config.get_text_config().vocab_size
@@ -53,8 +56,11 @@ def merged(model: Any) -> Any:
     """A plain copy of a model that peft has wrapped."""
     name = type(model).__name__
     _refuse_prompts(name, model.active_peft_config)
+    # Inside `disable_adapter()`, the caller's model is its base.
+    is_off = any(getattr(layer, "disable_adapters", False) is True for layer in model.modules())
     try:
-        return copy.deepcopy(model).merge_and_unload()
+        plain = copy.deepcopy(model)
+        return plain.unload() if is_off else plain.merge_and_unload()
     except (AttributeError, ValueError, NotImplementedError) as error:
         raise UsageError(
             f"The adapter of this {name} cannot be merged into its base: {first_line(error)}. "

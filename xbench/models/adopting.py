@@ -27,8 +27,10 @@ def pick_device(name: str | None) -> torch.device:
 def unwrapped(module: Any) -> Any:
     """The transformers model inside `torch.compile`, `DataParallel` or peft."""
     while inner := _inside(module):
+        _refuse_hooks(module)
         module = inner[0]
     if hasattr(module, "active_peft_config"):
+        _refuse_hooks(module)
         module = merged(module)
     if any(
         type(child).__module__.startswith("torch.ao.nn.quantized") for child in module.modules()
@@ -57,6 +59,15 @@ def placed(module: Any, device: str | None, dtype: torch.dtype) -> Any:
             owner, _, attribute = name.rpartition(".")
             setattr(cast.get_submodule(owner), attribute, frequencies.to(place, copy=True))
     return cast
+
+
+def _refuse_hooks(wrapper: nn.Module) -> None:
+    if wrapper._forward_hooks or wrapper._forward_pre_hooks:
+        raise UsageError(
+            f"This {type(wrapper).__name__} has hooks, which would be lost, since xbench explains "
+            "the model inside it. Put them on that model, or pass a function from texts to "
+            "probabilities."
+        )
 
 
 def _inside(module: nn.Module) -> list[nn.Module]:

@@ -12,6 +12,7 @@ import huggingface_hub
 import transformers
 from huggingface_hub.errors import GatedRepoError
 
+from xbench.console import note
 from xbench.errors import UsageError, first_line
 
 _SAFE_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
@@ -117,6 +118,11 @@ def read_weights(
             **options,
         )
     module.config.name_or_path = name
+    # A body often keeps parts that its head does not need, such as a pooler.
+    body, saved_as = f"{module.base_model_prefix}.", module.config.architectures
+    unused = [key for key in report["unexpected_keys"] if not key.startswith(body)]
+    if unused and saved_as == [type(module).__name__]:
+        note(f"{name} has weights that {saved_as[0]} does not use, such as {min(unused)}.")
     return module, {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
 
 

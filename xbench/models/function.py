@@ -109,8 +109,8 @@ class FunctionForSequenceClassification(nn.Module):
             trial = self._answers(_TRIAL_TEXTS)
         except RuntimeError as error:
             raise UsageError(
-                f"The model fails on a list of texts: {error}. A sklearn classifier needs its "
-                "vectoriser in the same pipeline."
+                f"The model fails on a list of texts: {str(error).rstrip('.')}. A sklearn "
+                "classifier must be fitted, with its vectoriser in the same pipeline."
             ) from error
         classes = getattr(getattr(self._function[0], "__self__", source), "classes_", ())
         names = [*map(str, classes)] if len(classes) == trial.shape[1] else None
@@ -170,7 +170,7 @@ def _function_of(source: Any, head: str | None) -> Callable[[list[str]], Any]:
         return source
     raise UsageError(
         f"A {type(source).__name__} has no {method}. Use a classifier that gives probabilities, "
-        "or add --head regression to explain what its predict returns."
+        "as CalibratedClassifierCV makes of any. For a regressor, add --head regression."
     )
 
 

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import transformers
+
+from xbench.console import note
 from xbench.errors import UsageError, unknown
 from xbench.kinds import KINDS
 from xbench.models.targets.base import Target
@@ -43,6 +46,27 @@ def target_of(module: Any, head: str | None) -> type[Target]:
         "language model or a question answerer. Load it with the AutoModelFor... class of one of "
         "those, or pass a function from texts to probabilities."
     )
+
+
+def refuse_other_class(name: str, saved_as: Sequence[str], module: Any) -> None:
+    """A class of one's own may pool or score in its own way, with the very same weights."""
+    stock = type(module).__name__
+    if (
+        saved_as
+        and stock.casefold() != saved_as[0].casefold()
+        and not hasattr(transformers, saved_as[0])
+    ):
+        raise UsageError(
+            f"'{name}' was saved from the class {saved_as[0]}, whose code xbench does not have. "
+            f"Load it yourself and pass it to xbench.run or, if it computes what {stock} does, name "
+            "its kind with --head."
+        )
+    if any(
+        own.endswith(stock) for own in map(str, getattr(module.config, "auto_map", {}).values())
+    ):
+        note(
+            f"{name} comes with its own code, which is not run. transformers' {stock} is explained."
+        )
 
 
 def refuse_untrained(name: str, missing: set[str], target: type[Target]) -> None:

@@ -20,7 +20,13 @@ from xbench.models.adapters import read_adapter
 from xbench.models.adopting import pick_device, placed, unwrapped
 from xbench.models.checks import check_on_examples, choose_shortcuts
 from xbench.models.files import file_of, read_config, read_tokenizer, read_weights, reading
-from xbench.models.heads import check_head, refuse_untrained, target_for, target_of
+from xbench.models.heads import (
+    check_head,
+    refuse_other_class,
+    refuse_untrained,
+    target_for,
+    target_of,
+)
 from xbench.models.kernels import has_bfloat16
 from xbench.models.model import Model
 from xbench.models.targets.classifier import Classifier
@@ -131,6 +137,11 @@ def _of_right_kind(model: Model, task: Task, prefix_cache: bool) -> Model:
 
 def _read(name: str, dtype: torch.dtype, head: str | None, allow_pickle: bool) -> tuple[Any, str]:
     """The module, and where its tokenizer is."""
+    if name.endswith((".py", ".joblib", ".pkl", ".pickle")) and not os.path.isdir(name):
+        raise UsageError(
+            f"{name} is not a model's folder. For a function or a sklearn pipeline, define or load "
+            "it in a Python file, and name it as in --model model.py:pipeline"
+        )
     with reading(name):
         if bcos.is_saved(name):
             return bcos.read(name, dtype), name
@@ -148,6 +159,8 @@ def _read(name: str, dtype: torch.dtype, head: str | None, allow_pickle: bool) -
     target = target or (KINDS[head].target_class if head else Classifier)
     module, missing = read_weights(target.auto_class, name, allow_pickle, dtype=dtype)
     refuse_untrained(name, missing, target)
+    if head is None:
+        refuse_other_class(name, class_names, module)
     return module, name
 
 

@@ -84,7 +84,8 @@ class TextExplainer:
         self._target = model.target.with_labels(options.labels, {})
         (self._seed,) = options.seeds
         self._method = _method(self._explainer, model, fit_task, self._seed)
-        self._is_checked = False
+        # The most tokens that the model has been checked on, alone and in a batch.
+        self._checked_alone = self._checked_in_batch = 0
         self._said: set[str] = set()
         self.description = f"{self._explainer.name} on {model.name}, by {self._unit}"
         # The data files that were read, which no output may replace.
@@ -169,9 +170,7 @@ class TextExplainer:
                 self._said.add(message)
                 note(message)
         advance(len(results))
-        if ready and not self._is_checked:
-            check_on_examples(self.model, [item.example for _, item, _ in ready])
-            self._is_checked = True
+        self._check([item for _, item, _ in ready])
         with self.model.session():
             batched = self.model.takes_padding and not self._explainer.preset.one_at_a_time
             budget = self.model.token_budget if batched else 0
@@ -185,6 +184,14 @@ class TextExplainer:
                         results[index] = self._explanation(queries[index], answer)
                 advance(len(group))
         return [results[index] for index in range(len(queries))]
+
+    def _check(self, inputs: Sequence[Encoded]) -> None:
+        """Again for a longer input, since some models change their ways beyond a certain length."""
+        longest, is_batch = max(map(len, inputs), default=0), len(inputs) > 1
+        if longest > (self._checked_in_batch if is_batch else self._checked_alone):
+            check_on_examples(self.model, [item.example for item in inputs])
+            self._checked_alone = max(self._checked_alone, longest)
+            self._checked_in_batch = longest if is_batch else self._checked_in_batch
 
     def _encoded(self, query: Query) -> tuple[Encoded, int | None]:
         check_query(query)

@@ -121,8 +121,9 @@ class StoredScores:
 
 
 def input_of(example: Example) -> Hashable:
-    """Equal for two examples that ask the model the same thing."""
-    return example.text, example.text_pair, example.target, example.foil, example.response
+    """Equal for two examples that ask the model the same thing, but perhaps for spacing."""
+    texts = [text and " ".join(text.split()) for text in (example.text, example.text_pair)]
+    return *texts, example.entity, example.target, example.foil, example.response
 
 
 def _first_occurrences(examples: Sequence[Example]) -> dict[str, str]:

@@ -14,6 +14,9 @@ from xbench.leaderboard.verdicts.recommend import Recommendation
 from xbench.leaderboard.verdicts.truth import TruthAgreement
 from xbench.store.schema import BY_CONSTRUCTION
 
+# A tau nearer to 0 orders hardly more pairs of explainers rightly than wrongly, however sure it is.
+_SUBSTANTIAL = 1 / 3
+
 
 def reason(found: Recommendation) -> str:
     """What `xbench recommend` says of a table, and what the table itself then repeats."""
@@ -49,6 +52,8 @@ def _obstacle(found: Recommendation, contest: Contest) -> str:
         return "no explainer is left to choose."
     if fault := found.audit.board.columns[found.metric or ""].fault:
         return f"these scores are of the metric's old form, which {fault}."
+    if hidden := found.hidden_hurdles:
+        return f"the filter leaves out {_joined(hidden)}, which a winner must beat."
     leader, parts = contest.candidates[0], []
     if contest.unbeaten:
         parts.append(
@@ -73,6 +78,8 @@ def _saturation(contest: Contest) -> str:
 def _leader(found: Recommendation, contest: Contest, best: str) -> str:
     named, others = _with_cost(found, best), found.candidates[1:]
     not_run = f" Not compared: {found.not_run} more that the suite names." * bool(found.not_run)
+    if found.filtered_out:
+        not_run += f" The filter leaves out {len(found.filtered_out)} more, which may change this."
     if not others:
         hurdles = _joined(contest.with_role(FLOOR, CONTROL))
         return f"{named} is clearly better than {hurdles}, and is the only candidate.{not_run}"
@@ -158,13 +165,19 @@ def _disagreement(found: Recommendation) -> Iterator[str]:
     }
     for metric, (low, _) in bounds.items():
         rivals = [high for other, (_, high) in bounds.items() if other != metric]
-        if rivals and low > max(0, *rivals):
+        if rivals and low > max(0, *rivals) and found.support[metric].value >= _SUBSTANTIAL:
             yield f"Of these metrics, it clearly agrees best with {metric}."
 
 
 def _stance(agreement: TruthAgreement) -> str:
     low, high = agreement.interval or (0, 0)
-    return "supports" if low > 0 else "contradicts" if high < 0 else "does not clearly support"
+    if low > 0:
+        return "supports" if agreement.value >= _SUBSTANTIAL else "agrees only weakly with"
+    return (
+        "contradicts"
+        if high < 0 and agreement.value <= -_SUBSTANTIAL
+        else "does not clearly support"
+    )
 
 
 def _tau(agreement: TruthAgreement) -> str:

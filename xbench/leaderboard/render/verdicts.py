@@ -30,7 +30,8 @@ from xbench.leaderboard.verdicts.truth import TruthAgreement
 _GAP_LEGEND = (
     "A gap is the leader's lead on the same examples, with its 95% interval, so positive means "
     "behind. To be as good, a candidate must stay inside the margin against every other one, with "
-    "the interval widened for the number of candidates and for failures too rare to have been seen."
+    "the interval widened for the number of candidates and for failures too rare to have been seen. "
+    "To be behind, its gap must hold after allowing for all pairs of candidates."
 )
 _AUDIT_LEGEND = (
     "Diagnosticity is how often a metric prefers an explainer to the floor on one example. A tie "
@@ -142,13 +143,16 @@ def pooled_tables(review: Review) -> Iterator[Table]:
 
 def _pooled_table(pooled: PooledAudit) -> Table:
     headings = [Heading("metric"), Heading("agreement", "mean", "agreement")]
-    headings += map(Heading, ["lowest", "highest", "tables", "explainers"])
+    headings += map(Heading, ["lowest", "highest", "tables", "saturated on", "explainers"])
     rows = [
         [
             TableEntry(metric),
             _figure(one),
             *(TableEntry(number(tau), value=tau) for tau in (min(one.taus), max(one.taus))),
-            *(TableEntry(str(count), value=count) for count in (len(one.taus), one.n_explainers)),
+            *(
+                TableEntry(str(count), value=count)
+                for count in (len(one.taus), one.n_saturated, one.n_explainers)
+            ),
         ]
         for metric, one in pooled.agreements.items()
     ]

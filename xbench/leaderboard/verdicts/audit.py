@@ -103,7 +103,8 @@ class PooledAudit:
     def rows(self) -> Iterator[dict[str, Any]]:
         names = {name: getattr(self, name) for name in BOARD} | {"task": f"{self.task}+*"}
         for metric, agreement in self.agreements.items():
-            yield _row(names, metric, MetricAudit(agreement=agreement)) | {"pooled": True}
+            own = {"pooled": True, "flags": [SATURATED] * agreement.is_mostly_saturated}
+            yield _row(names, metric, MetricAudit(agreement=agreement)) | own
 
 
 def audit_boards(boards: Sequence[Board], truth: str | None = None) -> list[BoardAudit]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -104,18 +105,30 @@ class Contest:
         Any other candidate counts, and not only the second. Otherwise a further explainer that
         happened to come between the two would make a winner of the first.
         """
-        if len(self.candidates) < 2 or self.clusters < _FEWEST:
-            return []
-        best, *others = self.candidates
-        way = 0.0 if self.floor is None else self.estimates[best].value - self.floor
-        way = way if way > NEGLIGIBLE else float(np.ptp(self.values[best]))
-        tolerance = _PRACTICALLY * way + NEGLIGIBLE
-        alike = [
-            name
-            for name in others
-            if np.mean(np.abs(self.values[name] - self.values[best]) <= tolerance) >= _NEARLY_ALL
-        ]
-        return [best, *alike] if alike else []
+        alike = self.twins_of(self.candidates[0]) if self.candidates else []
+        return [self.candidates[0], *alike] if alike else []
+
+    def twins_of(self, name: str) -> list[str]:
+        """The other methods that the metric cannot tell from it on nearly any example.
+
+        Each pair is judged by itself, so a further explainer never takes a twin away. Two settings
+        of one method are expected to agree, which says nothing against the metric.
+        """
+
+        def is_twin(other: str) -> bool:
+            better = max(name, other, key=lambda one: self.estimates[one].value)
+            way = 0.0 if self.floor is None else self.estimates[better].value - self.floor
+            way = way if way > NEGLIGIBLE else float(np.ptp(self.values[better]))
+            distances = np.abs(self.values[name] - self.values[other])
+            return bool(np.mean(distances <= _PRACTICALLY * way + NEGLIGIBLE) >= _NEARLY_ALL)
+
+        others = [one for one in self.candidates if _method_of(one) != _method_of(name)]
+        return [*filter(is_twin, others)] if self.clusters >= _FEWEST else []
+
+
+def _method_of(explainer: str) -> str:
+    """Its name without any settings."""
+    return re.split(r"[:,]\s*[\w-]+\s*=", explainer)[0]
 
 
 def contest_on(board: Board, metric: str, checks: ExplainerChecks) -> Contest | None:

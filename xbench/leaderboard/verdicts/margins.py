@@ -86,7 +86,10 @@ class Margins:
 
     def statuses(self) -> dict[str, CandidateStatus]:
         def status(name: str, is_within: bool) -> CandidateStatus:
-            if is_within and not self.contest.unbeaten_by(name):
+            contest = self.contest
+            rivals = [one for one in contest.candidates if one != name]
+            leads = rivals and all(contest.beats(name, one, self._pair_level) for one in rivals)
+            if (is_within or leads) and not (contest.unbeaten_by(name) or contest.twins_of(name)):
                 return "as good"
             return "behind" if self.is_behind(name) else "undecided"
 

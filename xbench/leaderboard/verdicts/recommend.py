@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from xbench.leaderboard.costs import ExplainerCost
+from xbench.leaderboard.names import CONTROL, FLOOR
 from xbench.leaderboard.statistics.bootstrap import PairedDifference, difference
 from xbench.leaderboard.verdicts.audit import OLD_FORM, BoardAudit, PooledAudit
 from xbench.leaderboard.verdicts.contest import Contest
@@ -38,6 +39,13 @@ class Recommendation:
     dissent: Mapping[str, str] = field(default_factory=dict)
     support: Mapping[str, TruthAgreement] = field(default_factory=dict)  # By metric.
     not_run: int = 0  # The explainers that a suite names for the table, and that lack this metric.
+    # The stored explainers that a filter leaves out, each with its role.
+    filtered_out: Mapping[str, str | None] = field(default_factory=dict)
+
+    @property
+    def hidden_hurdles(self) -> list[str]:
+        """The floors and controls that were run, and that a filter keeps it from meeting."""
+        return [name for name, role in self.filtered_out.items() if role in (FLOOR, CONTROL)]
 
     def with_status(self, status: CandidateStatus) -> list[str]:
         return [one.explainer for one in self.candidates if one.status == status]
@@ -111,7 +119,7 @@ def _dissent(audit: BoardAudit, metric: str, best: str) -> dict[str, str]:
         column = audit.board.columns[other]
         if other != metric and column.ranking and not column.fault:
             ahead = [name for name in contest.candidates if (name, best) in column.ranking.wins]
-            if ahead and not contest.unbeaten:
+            if ahead and not (contest.unbeaten or contest.saturating):
                 dissent[other] = ahead[0]
     return dissent
 
@@ -119,4 +127,6 @@ def _dissent(audit: BoardAudit, metric: str, best: str) -> dict[str, str]:
 def _support(audit: BoardAudit, pooled: Sequence[PooledAudit]) -> dict[str, TruthAgreement]:
     """The table's own agreements, or else those of the shortcuts that were planted in its task."""
     own = {name: one.agreement for name, one in audit.metrics.items() if one.agreement}
-    return own or next((one.agreements for one in pooled if one.bears_on(audit.board)), {})
+    found = own or next((one.agreements for one in pooled if one.bears_on(audit.board)), {})
+    # An order that a saturated metric gives is noise, whatever it agrees with.
+    return {name: one for name, one in found.items() if not one.is_mostly_saturated}

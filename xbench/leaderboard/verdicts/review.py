@@ -6,13 +6,26 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from xbench.errors import UsageError, unknown
 from xbench.leaderboard.board import Board
 from xbench.leaderboard.missing import MissingCell
+from xbench.leaderboard.names import covers
 from xbench.leaderboard.verdicts.against import Differences, differences_from
 from xbench.leaderboard.verdicts.audit import BoardAudit, PooledAudit, audit_boards, pooled_audits
 from xbench.leaderboard.verdicts.recommend import Recommendation, default_metric, recommend
+
+
+class FilteredOut(NamedTuple):
+    """A stored explainer of one table, which the user's filter leaves out."""
+
+    task: str
+    split: str
+    model: str
+    protocol: str
+    explainer: str
+    role: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +34,7 @@ class Review:
     missing: Sequence[MissingCell] = ()
     against: str | None = None  # The explainer that differences are taken from.
     truth: str | None = None  # The metric that stands for the truth, if not the default one.
+    filtered_out: Sequence[FilteredOut] = ()
 
     @cached_property
     def audits(self) -> list[BoardAudit]:
@@ -51,9 +65,7 @@ class Review:
         if metric is not None:
             self._check_ranks(metric)
         return [
-            self._with_gaps_in_suite(
-                recommend(one, metric or default_metric(one), margin, self.pooled)
-            )
+            self._with_omissions(recommend(one, metric or default_metric(one), margin, self.pooled))
             for one in self.audits
         ]
 
@@ -67,9 +79,24 @@ class Review:
             way_out = f"Choose one of: {choices}." if ranked else "Run a metric that does."
             raise UsageError(f"{metric} does not rank explainers. {way_out}")
 
-    def _with_gaps_in_suite(self, found: Recommendation) -> Recommendation:
+    def _with_omissions(self, found: Recommendation) -> Recommendation:
+        """With what a suite has yet to run, and what a filter hides."""
         own = (cell for cell in self.missing if cell.board is found.audit.board)
         lacking = {
             cell.explainer for cell in own if found.metric in (cell.metrics or [found.metric])
         }
-        return replace(found, not_run=len(lacking))
+        board = found.audit.board
+        hidden = {
+            one.explainer: one.role
+            for one in self.filtered_out
+            if covers(board.task, one.task)
+            and one[1:4] == (board.split, board.model, board.protocol)
+        }
+        found = replace(found, not_run=len(lacking), filtered_out=hidden)
+        if not found.hidden_hurdles:
+            return found
+        candidates = [
+            replace(one, status="behind" if one.is_behind else "undecided")
+            for one in found.candidates
+        ]
+        return replace(found, best=None, cheapest=None, more_examples=None, candidates=candidates)

@@ -24,6 +24,11 @@ class TruthAgreement:
     taus: list[float]  # [table]
     resamples: np.ndarray | None  # [resample]. None where there is one example to draw.
     n_explainers: int  # The fewest on any of the tables.
+    n_saturated: int = 0  # The tables on which the metric is saturated.
+
+    @property
+    def is_mostly_saturated(self) -> bool:
+        return 2 * self.n_saturated > len(self.taus)
 
     @property
     def value(self) -> float:
@@ -59,7 +64,9 @@ def truth_agreement(contest: Contest, truth: Contest, truth_name: str) -> TruthA
         return None
     taus = (first * second).sum(0) / untied.clip(1)
     resamples = taus[1:] if len(np.unique(clusters)) > 1 else None
-    return TruthAgreement(truth_name, [float(taus[0])], resamples, len(names))
+    return TruthAgreement(
+        truth_name, [float(taus[0])], resamples, len(names), int(bool(contest.saturating))
+    )
 
 
 def _pair_orders(
@@ -92,6 +99,7 @@ def pooled(by_shortcut: Collection[Sequence[TruthAgreement]]) -> TruthAgreement:
         [tau for one in agreements for tau in one.taus],
         resamples,
         min(one.n_explainers for one in agreements),
+        sum(one.n_saturated for one in agreements),
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Self
 
@@ -52,6 +53,8 @@ class Regression(Target):
         return None if gold_number(example) is None else 0
 
     def index(self, name: str | int) -> int:
+        named = {own.casefold(): at for at, own in self.network.module.config.id2label.items()}
+        name = named.get(str(name).strip().casefold(), name)
         if str(name).strip() not in map(str, range(self.n_outputs)):
             raise UsageError(f"The target must be from 0 to {self.n_outputs - 1}, not '{name}'.")
         return int(name)
@@ -66,6 +69,12 @@ class Regression(Target):
 def gold_number(example: Example) -> float | None:
     if example.label is None or example.label in NO_LABEL:
         return None
+    if re.fullmatch(r"[-+\u2212]?[1-9]\d{0,2},\d{3}", example.label):
+        raise UsageError(
+            f"The comma in the label '{example.label}' ({example.origin or f'example {example.id}'}) "
+            "may be a decimal mark or separate thousands. Write a point for the one, and nothing "
+            "for the other."
+        )
     try:
         number = float(example.label.replace(",", ".").replace("\u2212", "-"))
     except ValueError:
