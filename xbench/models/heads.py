@@ -58,8 +58,8 @@ def refuse_other_class(name: str, saved_as: Sequence[str], module: Any) -> None:
     ):
         raise UsageError(
             f"'{name}' was saved from the class {saved_as[0]}, whose code xbench does not have. "
-            f"Load it yourself and pass it to xbench.run or, if it computes what {stock} does, name "
-            "its kind with --head."
+            f"Load it yourself and pass it to xbench.run or, if it computes what {stock} does, "
+            "name its kind with --head."
         )
     if any(
         own.endswith(stock) for own in map(str, getattr(module.config, "auto_map", {}).values())

@@ -258,7 +258,7 @@ def _power_notes(board: Board) -> Iterator[str]:
     for clusters, names in metrics.items():
         yield (
             f"{_listed(names)}: too few independent examples or batches ({clusters}) to tell any "
-            "of these explainers apart. Raise --limit, add other texts, or compare fewer explainers."
+            "of these explainers apart. Raise --limit, add texts, or compare fewer explainers."
         )
 
 

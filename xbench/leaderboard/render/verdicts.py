@@ -30,8 +30,8 @@ from xbench.leaderboard.verdicts.truth import TruthAgreement
 _GAP_LEGEND = (
     "A gap is the leader's lead on the same examples, with its 95% interval, so positive means "
     "behind. To be as good, a candidate must stay inside the margin against every other one, with "
-    "the interval widened for the number of candidates and for failures too rare to have been seen. "
-    "To be behind, its gap must hold after allowing for all pairs of candidates."
+    "the interval widened for the number of candidates and for failures too rare to have been "
+    "seen. To be behind, its gap must hold after allowing for all pairs of candidates."
 )
 _AUDIT_LEGEND = (
     "Diagnosticity is how often a metric prefers an explainer to the floor on one example. A tie "

@@ -69,11 +69,11 @@ class Regression(Target):
 def gold_number(example: Example) -> float | None:
     if example.label is None or example.label in NO_LABEL:
         return None
+    where = example.origin or f"example {example.id}"
     if re.fullmatch(r"[-+\u2212]?[1-9]\d{0,2},\d{3}", example.label):
         raise UsageError(
-            f"The comma in the label '{example.label}' ({example.origin or f'example {example.id}'}) "
-            "may be a decimal mark or separate thousands. Write a point for the one, and nothing "
-            "for the other."
+            f"The comma in the label '{example.label}' ({where}) may be a decimal mark or separate "
+            "thousands. Write a point for the one, and nothing for the other."
         )
     try:
         number = float(example.label.replace(",", ".").replace("\u2212", "-"))
@@ -81,7 +81,7 @@ def gold_number(example: Example) -> float | None:
         number = math.nan
     if not math.isfinite(number):
         raise UsageError(
-            f"The label '{example.label}' ({example.origin or f'example {example.id}'}) is not a "
+            f"The label '{example.label}' ({where}) is not a "
             "number, as a regression needs. Correct it, or add --head classifier."
         )
     return number
