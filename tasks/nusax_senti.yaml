@@ -4,7 +4,7 @@ licence: CC BY-SA 4.0
 recipe:
   start: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
   settings: {epochs: 3, rate: 1.0e-4}
-  minutes: 2
+  minutes: 3
 labels: [negative, neutral, positive]
 verbatim: true
 segment_length: 25
