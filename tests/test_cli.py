@@ -82,7 +82,7 @@ def test_an_explanation_is_coloured_and_its_text_stays_text():
         ("list taks", "Did you mean 'tasks'"),
         ("run --task demo", "--explainer"),
         ("run --explainer ixg --task demo --limt 3", "Did you mean '--limit'"),
-        ("run --explainer igx --task demo", "Did you mean 'ig"),
+        ("run --explainer igx --task demo", "Did you mean 'ixg'"),
         ("run --explainer ixg --task sts2", "Did you mean 'sst2'"),
         ("run --explainer ixg --task demo --metric suficiency", "Did you mean 'sufficiency'"),
         ("run --explainer ixg --task demo --protocol feret", "Did you mean 'ferret'"),

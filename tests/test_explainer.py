@@ -57,7 +57,7 @@ def test_a_list_gives_what_single_calls_give(explainer, family, kind, monkeypatc
 def test_the_prediction_costs_no_pass_of_its_own(name, monkeypatch):
     module, passes = tiny.module(labels=("a", "b", "c")), []
     explain = xbench.Explainer(name, module, tokenizer=tiny.tokenizer())
-    explain("great")
+    explain(tiny.TEXTS)  # The first call with texts of this length also checks the model.
     hook = module.classifier.register_forward_hook(lambda _, __, out: passes.append(len(out)))
     targets = [None, 0, None, "b", 2]
     shared = explain(tiny.TEXTS, target=targets)

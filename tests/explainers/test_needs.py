@@ -83,7 +83,7 @@ def test_a_function_meets_no_need(function):
         resolve("ixg").check(model)
     resolve("last").check(model)
     (found,) = call(resolve("last").unfitted, model, inputs)
-    np.testing.assert_allclose(found.scores, [0, 0.2, 0.4, 0.6, 0.8, 1, 0])
+    np.testing.assert_allclose(found.scores, [0.2, 0.4, 0.6, 0.8, 1])
 
 
 def test_every_explainer_that_looks_inside_says_so():

@@ -152,9 +152,9 @@ def test_it_names_its_models_and_needs_no_torch(folder):
 
 
 def test_an_explainer_that_was_saved_with_its_model_may_differ_by_seed(folder, compare):
-    models = [describe(folder, f"m{seed}", "reader", seed) for seed in (0, 1)]
+    models = [describe(folder, f"m{seed}", "ivra", seed) for seed in (0, 1)]
     for model in models:
-        folder.scores("reader", [0.5], explainer_key=model["model"], fit_seconds=0.0, **model)
+        folder.scores("ivra", [0.5], explainer_key=model["model"], **model)
     assert [row["n_runs"] for row in compare()] == [2]
     for model in models:
         folder.scores("aml", [0.5], explainer_key=model["model"], fit_seconds=1.0, **model)

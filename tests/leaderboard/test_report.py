@@ -132,9 +132,9 @@ def test_heatmaps_show_a_pair_as_written_and_a_split_character_once():
         "starts": [0, 0, 3, 3, 0, 0, 0],
         "ends": [0, 2, 4, 4, 0, 3, 0],
     }
-    unset = dict.fromkeys(["label", "prediction", "rationale", "truncated", "focus"])
+    unset = dict.fromkeys(["label", "prediction", "rationale", "truncated", "focus", "statements"])
     example = {"example_id": "1", "text": "Hi 🙂", "text_pair": "Yes", **spans, **unset}
-    scores = {"example_id": "1", "explainer": "ig", "scores": np.arange(7.0)}
+    scores = {"example_id": "1", "explainer": "ig", "scores": np.arange(7.0), "source_scores": None}
     (shown,) = heatmaps(["ig"], pd.DataFrame([scores]), pd.DataFrame([example]))
     assert shown["pieces"] == [("", "Hi"), (" ", "🙂"), ("", ""), ("\n", "Yes")]
     assert shown["maps"] == [["ig", [1, 2, 3, 5]]]
