@@ -9,9 +9,13 @@ from unittest.mock import Mock
 from serving import load, serve, timed
 
 # The package needs these only to split sentences, and would download NLTK's data on import.
-sys.modules |= dict.fromkeys(["nltk", "spacy", "spacy.lang", "spacy.lang.en"], Mock())
+_UNUSED = ("nltk", "spacy", "spacy.lang", "spacy.lang.en")
+sys.modules |= dict.fromkeys(_UNUSED, Mock())
 
 from context_cite import ContextCiter  # noqa: E402
+
+for name in _UNUSED:  # Or `datasets` would take them for the real ones.
+    del sys.modules[name]
 
 
 def sources(model: str, question: str, sentences: list[str], response: str) -> dict[str, Any]:
