@@ -12,15 +12,15 @@ import xbench
 
 @cache
 def _ready(explainer: str, model: str, protocol: str) -> xbench.Explainer:
-    ready = xbench.Explainer(explainer, model, protocol=protocol, device="cpu")
-    ready("Why?", context="It is so.", response="So.")  # The first call also checks the model.
-    return ready
+    return xbench.Explainer(explainer, model, protocol=protocol, device="cpu")
 
 
 def sources(
     explainer: str, protocol: str, model: str, question: str, sentences: list[str], response: str
 ) -> dict[str, Any]:
     ready = _ready(explainer, model, protocol)
+    # The model is checked once on any longer input. That is done here, on a single long source.
+    ready(question, context="so " * int(1.6 * len(" ".join(sentences).split())), response=response)
     with timed() as cost:
         found = ready(question, context=" ".join(sentences), response=response)
     return cost | {"scores": [unit["score"] for unit in found.units], "tokens": len(found.tokens)}

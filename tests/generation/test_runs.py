@@ -122,6 +122,7 @@ def test_a_protocols_own_unit_outranks_the_kinds(tmp_path):
 def test_only_repeated_answers_count_and_are_explained(writer, log, tmp_path, monkeypatch):
     task = load_task(log)
     examples = [replace(e, answers=("film",)) for e in task.examples]  # Half of the responses.
+    examples[1] = replace(examples[1], response="FILM")  # As a decoy spells it.
     task = replace(task, examples=tuple(examples), has_swapped_answers=True)
     monkeypatch.setattr(Options, "task", lambda *_: task)
     xbench.run(["last", "random"], log, metric="planted_first", out=tmp_path / "out", **writer)
@@ -130,7 +131,8 @@ def test_only_repeated_answers_count_and_are_explained(writer, log, tmp_path, mo
     assert scores.count()["last", "planted_first"] == repeated < 12
     assert len(stored(tmp_path / "out", "attributions")) == 2 * repeated
     means = scores.mean()
-    assert (means["last", "planted_first"], means["last", "accuracy"]) == (1, repeated / 12)
+    assert (means["last", "planted_first"], means["last", "accuracy"]) == (1, (repeated + 1) / 12)
+    assert scores.count()["random", "planted_first"] == repeated
     assert means["random", "planted_first"] == pytest.approx(1 / 6)
 
 

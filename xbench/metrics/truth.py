@@ -69,6 +69,8 @@ def _marked_tokens(case: Case, protocol: Protocol) -> np.ndarray:
 
 def _planted_in_order(case: Case, protocol: Protocol, absolute: bool = False) -> np.ndarray:
     """Whether each unit is planted, from the best ranked to the worst."""
+    if case.exclusion:  # So that the exact floor is over the same examples.
+        raise Undefined(case.exclusion)
     if case.rationale is None or not case.rationale.any():
         raise Undefined("the example has no planted token")
     rules = protocol.ranking

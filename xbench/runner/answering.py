@@ -51,8 +51,8 @@ def can_share_a_pass(explainer: ExplainerSpec, model: Model) -> bool:
 def in_separate_passes(method: Method, model: Model, asked: AskedOutputs) -> list[Answered]:
     """Predict first, and then explain. It suits every explainer."""
     items = [*map(_aimed, model.engine.with_predictions(list(asked)), asked.values())]
-    logits = model.engine.logits([item.row for item in items])
-    return [*map(Answered, items, logits, call(method, model, items))]
+    explained = call(method, model, items)  # First, since a sampler runs the intact inputs anyway.
+    return [*map(Answered, items, model.engine.logits([item.row for item in items]), explained)]
 
 
 def in_one_pass(method: Method, model: Model, asked: AskedOutputs) -> list[Answered]:

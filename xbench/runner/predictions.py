@@ -43,12 +43,10 @@ def excluded(experiment: Experiment, examples: Sequence[Example], store: Store) 
 
 
 def _exclusion(experiment: Experiment, example: Example, prediction: str) -> str | None:
-    target = experiment.target
-    if experiment.task.has_swapped_answers and target.predicted(example, prediction) != target.gold(
-        example
-    ):
+    # Letter for letter, since a response in capitals was copied from a decoy.
+    if experiment.task.has_swapped_answers and not any(a in prediction for a in example.answers):
         return "the model does not repeat the invented answer"
-    is_empty = KINDS[target.kind].generates and not prediction
+    is_empty = KINDS[experiment.model.kind].generates and not prediction
     return "the response is empty" if is_empty else None
 
 
