@@ -277,3 +277,15 @@ def test_a_bare_space_before_both_words_is_read_and_not_explained():
     assert (tokens.strings(item), item.row.focus) == (["a", "b", " "], (2, 3))
     assert item.eligible.tolist() == [True, True, False] and item.truncated
     assert tokens.encode([Example("", "a", target="'s")])[0].row.focus == (4, NO_FOIL)
+
+
+def test_a_vocabulary_in_parts_gives_the_plain_probabilities(monkeypatch):
+    monkeypatch.setattr("xbench.models.targets.language._IDS_AT_ONCE", 7)
+    # Large weights, so that GPT-2's activation is far from linear.
+    module = tiny.module("gpt2", kind="next-token", initializer_range=0.5)
+    model, texts = load_model(module, tiny.tokenizer("gpt2")), tiny.TEXTS[:4]
+    expected = torch.stack([plain_logits(model, text)[-1] for text in texts]).log_softmax(1)
+    with model.session():
+        for ids in ((0, 6), (7, expected.shape[1] - 1)):
+            rows = [item.focused(ids).row for item in tiny.inputs(model, texts)]
+            np.testing.assert_allclose(model.engine.log_probs(rows), expected[:, ids], atol=1e-4)

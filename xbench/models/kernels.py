@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
+from math import pi, sqrt
 from typing import Any
 
 import torch
@@ -133,7 +134,11 @@ def _can_pack(weight: Tensor) -> bool:
 
 
 def _fused_gelu(inputs: Tensor) -> Tensor:
-    return functional.gelu(inputs, approximate="tanh")
+    if inputs.requires_grad or not inputs.is_cpu or inputs.dtype != torch.float32:
+        return functional.gelu(inputs, approximate="tanh")
+    # (1 + tanh u) / 2 is sigmoid(2 u), which a processor computes in less than half the time.
+    doubled = inputs.square().mul_(0.044715).add_(1).mul_(inputs).mul_(2 * sqrt(2 / pi))
+    return doubled.sigmoid_().mul_(inputs)
 
 
 @contextmanager

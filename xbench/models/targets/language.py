@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -14,6 +15,9 @@ from xbench.models.kernels import linear
 from xbench.models.network import Network, at_least_float32
 from xbench.models.placement import has_readable_weight
 from xbench.models.targets.base import Target
+
+# So many logits of each row stay in a processor's cache, which saves a third of their time.
+_IDS_AT_ONCE = 1024
 
 
 class LanguageTarget(Target):
@@ -34,13 +38,23 @@ class LanguageTarget(Target):
         embeds = self.network.embed(batch) if embeds is None else embeds
         return self._body(embeds, batch.attention_mask, **options)
 
-    def vocabulary_logits(self, states: Tensor) -> Tensor:
-        """[..., width] to [..., vocabulary]."""
+    def vocabulary_logits(self, states: Tensor, ids: slice = slice(None)) -> Tensor:
+        """[..., width] to [..., vocabulary], or to a range of its ids."""
         head = self.network.module.get_output_embeddings()
-        logits = (
-            linear(states, head.weight, head.bias) if has_readable_weight(head) else head(states)
-        )
+        if has_readable_weight(head):
+            logits = linear(states, head.weight[ids], None if head.bias is None else head.bias[ids])
+        else:
+            logits = head(states)[..., ids]
         return self.finish(at_least_float32(logits).to(states.device))
+
+    def vocabulary_parts(self, states: Tensor) -> Iterator[tuple[int, Tensor]]:
+        """The same logits, a range at a time, each with its first id."""
+        head = self.network.module.get_output_embeddings()
+        if not (states.is_cpu and has_readable_weight(head)):
+            yield 0, self.vocabulary_logits(states)
+            return
+        for first in range(0, len(head.weight), _IDS_AT_ONCE):
+            yield first, self.vocabulary_logits(states, slice(first, first + _IDS_AT_ONCE))
 
     def token_logits(self, states: Tensor, ids: Tensor) -> Tensor:
         """The logits of some tokens only: [example, width] and [example, id] to [example, id]."""

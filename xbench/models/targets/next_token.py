@@ -260,9 +260,12 @@ class NextToken(LanguageTarget):
 
     def _logits_at(self, states: Tensor, focus: Tensor) -> Tensor:
         # All from the same logits. Rounded apart, a target could exceed its normaliser.
-        logits = self.vocabulary_logits(states)
-        own = logits.gather(1, focus.clamp(min=0)).masked_fill(focus == NO_FOIL, -torch.inf)
-        return torch.cat([own, logits.logsumexp(1, keepdim=True)], dim=1)
+        own, sums = torch.full(focus.shape, -torch.inf, device=states.device), []
+        for first, logits in self.vocabulary_parts(states):
+            within = (focus - first).clamp(0, logits.shape[1] - 1)
+            own = torch.where(within + first == focus, logits.gather(1, within), own)
+            sums.append(logits.logsumexp(1))
+        return torch.cat([own, torch.stack(sums, 1).logsumexp(1, keepdim=True)], dim=1)
 
     def _contrast_at(self, states: Tensor, focus: Tensor) -> Tensor:
         target, foil = self.token_logits(states, focus).masked_fill(focus == NO_FOIL, 0).unbind(1)
