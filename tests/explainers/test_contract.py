@@ -95,6 +95,12 @@ def outputs(module, item):
     return module.eval()(torch.from_numpy(item.row.ids)[None])[0]
 
 
+def test_the_list_shows_a_presets_own_settings_and_not_those_that_it_overrides(cli):
+    listed = "".join(cli("list", "explainers")[1].split())
+    own = listed.partition("LIMEonfewersamples")[2].partition("]")[0]
+    assert "candidates=24" in own
+
+
 def test_the_listing_shows_which_pairings_work(cli):
     listed = {
         entry["name"]: set(entry["kinds"]) for entry in cli("list", "explainers", "--json")[1]

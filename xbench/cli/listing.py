@@ -142,7 +142,8 @@ def _names_kinds(entry: dict[str, Any]) -> bool:
 
 
 def _details(entry: dict[str, Any]) -> list[str]:
-    settings = entry.get("settings", {}) | entry.get("implied", {})
+    settings = entry.get("settings", {})
+    settings = settings | entry.get("implied", {}) | settings  # The later ones are listed last.
     details = [
         entry.get("role") or "",
         _DIRECTIONS[entry["higher_is_better"]] if "higher_is_better" in entry else "",
