@@ -7,6 +7,7 @@ These are whole commands, timed by the clock, so run nothing else meanwhile.
 
 from __future__ import annotations
 
+import compileall
 import itertools
 import os
 import subprocess
@@ -20,6 +21,7 @@ import numpy as np
 import pyarrow as pa
 from measuring import ENCODER, show
 
+import xbench
 from xbench.identity.hashing import content_key
 from xbench.store.schema import SCHEMAS
 from xbench.store.shards import write_shard
@@ -51,6 +53,8 @@ def timed(*commands: list[str | Path]) -> tuple[float, float]:
 
 
 def rerun(folder: Path) -> None:
+    # An installed package has its bytecode, as torch and transformers do. A checkout may lack it.
+    compileall.compile_dir(Path(xbench.__file__).parent, quiet=1)
     run = [*RUN, "--explainer", "random", "--limit", "20", "--out", folder]
     timed(run)
     rounds = [(timed(run)[0], timed([sys.executable, "-c", PLAIN_LOAD])[0]) for _ in range(3)]
