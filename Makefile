@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist work
 READY := $(VENV)/.installed
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: install demo test test-slow lint smoke baseline bench gpu board manual
+.PHONY: install demo test test-slow lint smoke baseline bench gpu board reproductions manual
 
 install: $(READY)
 
@@ -46,6 +46,10 @@ baseline: $(READY)
 # Adds the folders in RESULTS, if any, to the published board, and rebuilds its tables and page.
 board: $(READY)
 	$(BIN)/python leaderboard/publish.py $(RESULTS)
+
+# Rebuilds the studies' reports, and their verdicts in the manual, from the scores in studies/.
+reproductions: $(READY)
+	$(BIN)/python studies/publish.py
 
 manual: $(READY)
 	$(BIN)/mkdocs build --strict --quiet
