@@ -49,7 +49,7 @@ def publish(root: Path, runs: Sequence[Path] = ()) -> None:
         for one in limits:
             where = f"{one.task or one.metric}: " if one.task or one.metric else ""
             tables.write(f"- {markdown_text(where + one.text)}\n")
-    headline = load_results([results], names=HEADLINE).boards[0]
+    headline = load_results([results], names=HEADLINE).review.audits[0]
     (root / "headline.svg").write_bytes(board_plots(headline, [])[0].save("svg", opaque=True))
 
 

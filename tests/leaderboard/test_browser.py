@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+import subprocess
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -100,21 +101,32 @@ def test_a_stale_link_says_what_is_gone(page):
     expect(table_of(page, "toy").locator(".lead:visible")).to_contain_text("On sufficiency")
 
 
-def test_the_view_downloads(page):
-    def downloaded(button):
-        with page.expect_download() as download:
-            page.get_by_role("button", name=button).click()
-        return download.value.path().read_text("utf-8")
+def downloaded(page, button):
+    with page.expect_download() as download:
+        page.get_by_role("button", name=button).click()
+    return download.value.path().read_text("utf-8")
 
-    assert r"\textless{}/script" in downloaded("LaTeX")
-    page.goto(page.url + "#task=toy&metric=sufficiency&explainer=ig&explainer=random")
-    rows = list(csv.DictReader(downloaded("CSV").splitlines()))
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+def test_the_downloaded_latex_compiles(page, tmp_path):
+    start = r"\documentclass{article}\usepackage{booktabs,adjustbox}\begin{document}"
+    text = "\n".join([start, downloaded(page, "LaTeX"), r"\end{document}"])
+    (tmp_path / "view.tex").write_text(text, "utf-8")
+    latex = ["pdflatex", "-halt-on-error", "-no-shell-escape", "-interaction=nonstopmode", "view"]
+    done = subprocess.run(latex, cwd=tmp_path, capture_output=True, check=False)
+    assert done.returncode == 0, done.stdout[-2000:]
+
+
+def test_the_view_downloads_with_its_floor(page):
+    assert r"\textless{}/script" in downloaded(page, "LaTeX")
+    page.goto(page.url + "#task=toy&metric=sufficiency&explainer=ig")
+    rows = list(csv.DictReader(downloaded(page, "CSV").splitlines()))
     assert [(row["explainer"], row["metric"]) for row in rows] == [
         ("ig", "sufficiency"),
         ("random", "sufficiency"),
     ]
     assert float(rows[1]["mean"]) - float(rows[0]["mean"]) == pytest.approx(0.7)
-    body = downloaded("LaTeX").split("\\midrule\n")[1].split("\n\\bottomrule")[0]
+    body = downloaded(page, "LaTeX").split("\\midrule\n")[1].split("\n\\bottomrule")[0]
     assert [line.split(" & ")[0] for line in body.splitlines()] == ["ig", "random (floor)"]
 
 

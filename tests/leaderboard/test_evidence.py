@@ -117,7 +117,7 @@ def test_times_from_different_hardware_are_not_compared(folder):
     assert advice["cheapest"] == "lime" and "so not compared: ig." in advice["reason"]
     assert "10 ms §" in prose(folder.path) and "ig on a GPU" in prose(folder.path)
     assert results.render("latex").isascii()
-    (plot,) = board_plots(results.boards[0], [])
+    (plot,) = board_plots(results.review.audits[0], [])
     assert "Pareto front: ixg, lime. Not shown, as timed on other hardware: ig." in plot.caption
 
 

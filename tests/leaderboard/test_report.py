@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from xbench.leaderboard import load_results
-from xbench.leaderboard.board import build_boards
 from xbench.leaderboard.page.heatmaps import heatmaps
 from xbench.leaderboard.render.drawing import Palette, spread
 from xbench.leaderboard.render.plots import board_plots, mean_curves, pareto_front
@@ -51,7 +50,7 @@ def test_a_map_chosen_by_its_score_is_marked_and_kept_off_the_front(folder):
     folder.scores("faml", [0.9] * 4, seconds=1.0, selected_on="test")
     folder.scores("aml", [0.5] * 4, seconds=0.1, selected_on="validation")
     folder.scores("lime", [0.6] * 4, seconds=2.0)
-    (plot,) = board_plots(build_boards(load_results([folder.path]).scores)[0], [])
+    (plot,) = board_plots(load_results([folder.path]).review.audits[0], [])
     assert "aml, lime. Kept off the front, as tuned on these examples: faml." in plot.caption
     (axes,) = plot.figure.axes
     from_the_top = sorted(axes.texts, key=lambda text: -text.get_position()[1])

@@ -51,7 +51,7 @@ def test_a_control_is_labelled_and_ranked_but_never_recommended(folder):
     folder.scores("ixg", [0.1] * 20)
     assert "first (control) 0.900 [0.900, 0.900] #1" in prose(folder)
     assert "nothing is recommended: the leading explainer (ig) is not clearly" in prose(folder)
-    (plot,) = board_plots(load_results([folder.path]).boards[0], [])
+    (plot,) = board_plots(load_results([folder.path]).review.audits[0], [])
     assert "Pareto front: ig. Kept off the front, as controls: first." in plot.caption
 
 
@@ -68,7 +68,7 @@ def test_a_new_metric_of_the_model_and_a_new_change_to_it(folder):
 )
 def test_curves_are_labelled_as_stored(folder, axes, caption):
     folder.scores("ig", [0.5], "mine", curve_x=[1, 2], curve_y=[0.0, 1.0], **axes)
-    (plot,) = board_plots(load_results([folder.path]).boards[0], [])
+    (plot,) = board_plots(load_results([folder.path]).review.audits[0], [])
     assert plot.caption == f"mine: {caption}, on 1 examples."
 
 

@@ -70,7 +70,7 @@ def main(args: argparse.Namespace) -> int:
     if args.plots:
         from xbench.leaderboard.page.report import save_plots
 
-        save_plots(results.boards, args.folders, args.plots, args.plot_format)
+        save_plots(results.review, args.folders, args.plots, args.plot_format)
     return 0
 
 

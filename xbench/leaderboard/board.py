@@ -73,6 +73,11 @@ class MetricColumn:
         return self.role in APART
 
     @property
+    def fullest(self) -> MeanScore:
+        """The cell with most examples, which stands for a score that is apart."""
+        return max(self.cells.values(), key=lambda cell: cell.n)
+
+    @property
     def tuned(self) -> set[str]:
         """The explainers that were selected or trained on this metric."""
         return {name for name, cell in self.cells.items() if cell.selected_on}
@@ -106,10 +111,14 @@ class Board:
 
     @property
     def title(self) -> str:
+        return board_title(self.task, self.shown_split, self.model, self.protocol)
+
+    @property
+    def shown_split(self) -> str:
         split = f"a slice of {self.split or 'the data'}" if self.is_slice else self.split
         if self.is_macro:
             split += f", mean of {self.scores['subsets'].iloc[0]:.0f} subsets"
-        return board_title(self.task, split, self.model, self.protocol)
+        return split
 
     @property
     def is_changed(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,16 @@ class ExplainerCost:
             (theirs or 0) >= max(_NOISE_FACTOR * (own or 0), (own or 0) + _NOISE_SECONDS)
             for own, theirs in times
         )
+
+
+def undercuts(first: str, second: str, tables: Sequence[Mapping[str, ExplainerCost]]) -> bool:
+    return all(costs[first].is_clearly_below(costs[second]) for costs in tables)
+
+
+def cheapest(names: Sequence[str], tables: Sequence[Mapping[str, ExplainerCost]]) -> str | None:
+    """The first of `names` that no other is clearly cheaper than on every table."""
+    unmatched = (one for one in names if not any(undercuts(other, one, tables) for other in names))
+    return next(unmatched, None)
 
 
 def costs_of(rows: pd.DataFrame) -> dict[str, ExplainerCost]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from xbench import catalogue
 from xbench.leaderboard.names import CEILING, CONTROL, FLOOR
-from xbench.leaderboard.render.tables import OTHER_EXAMPLES, OTHER_HARDWARE, TUNED, Table
+from xbench.leaderboard.render.tables import MARK_MEANINGS, Table
 from xbench.leaderboard.spellings import short_name
 from xbench.leaderboard.verdicts.audit import NOT_BEATEN, OLD_FORM, SATURATED
 from xbench.metrics.catalogue import METRICS
@@ -17,9 +17,7 @@ _DIRECTIONS = {True: " Higher is better.", False: " Lower is better.", None: ""}
 _MARKS = {
     "[": ("[low, high]", "The 95% interval of the mean, over the choice of examples."),
     "#": ("#1–3", "The rank, here from first to third. Two differ only if they do not overlap."),
-    TUNED: (TUNED, "The explainer was tuned on this metric, or the metric favours it."),
-    OTHER_EXAMPLES: (OTHER_EXAMPLES, "The mean is over other examples than the rank is."),
-    OTHER_HARDWARE: (OTHER_HARDWARE, "Timed on other hardware, and so not compared."),
+    **{mark: (mark, meaning) for mark, meaning in MARK_MEANINGS.items()},
     FLOOR: (FLOOR, "What knowing nothing scores."),
     CONTROL: (CONTROL, "A trivial rule, which a real explainer must beat."),
     SATURATED: (SATURATED, "The leaders get practically the same value on nearly every example."),

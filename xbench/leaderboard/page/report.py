@@ -15,8 +15,8 @@ from xbench.leaderboard.page.definitions import Definitions, about_task
 from xbench.leaderboard.page.sections import (
     CSV_COLUMNS,
     ReportSection,
+    StoredAttributions,
     csv_lines,
-    from_attributions,
 )
 from xbench.leaderboard.page.views import ALL_METRICS, paired_differences, table_under, views_of
 from xbench.leaderboard.render.answer import OverallAnswer, overall_answer
@@ -71,11 +71,10 @@ class _Page:
         self._palette, self._tables = Palette(review.boards), board_tables(review)
         self.definitions = Definitions(users_credits(folders))
         ranked = in_reading_order(metric for audit in review.audits for metric in audit.contests)
+        views = {ALL_METRICS: review.default_recommendations}
+        views |= {metric: review.recommendations(metric) for metric in ranked}
         # By view, and then by board.
-        self._found = {
-            view: {one.audit.board: one for one in review.recommendations(view or None)}
-            for view in [ALL_METRICS, *ranked]
-        }
+        self._found = {view: {one.audit.board: one for one in own} for view, own in views.items()}
 
     def answers(self) -> dict[str, OverallAnswer]:
         """By view."""
@@ -100,8 +99,12 @@ class _Page:
             metric: table_under(self._review, self._under(metric, default))
             for metric in default.audit.metrics
         }
-        agreements, examples = from_attributions(board, self._folders)
-        drawn = board_plots(board, agreements, self._palette, every_metric=True) if plots else []
+        stored = StoredAttributions(board, self._folders)
+        drawn = (
+            board_plots(default.audit, stored.agreements(), self._palette, every_metric=True)
+            if plots
+            else []
+        )
         # Until a metric is chosen, the plots are those of the first.
         views = {plot.metric: [plot.metric] for plot in drawn if plot.metric}
         next(iter(views.values()), []).append(ALL_METRICS)
@@ -113,7 +116,7 @@ class _Page:
             about=about_task(board.task),
             limits=[one.text for one in self._limits if one.bears_on(board)],
             plots=[(plot, views.get(plot.metric)) for plot in drawn],
-            examples=examples,
+            examples=stored.heatmaps(),
             data={
                 "metric": default.metric,
                 "differences": paired_differences(default.audit),
@@ -128,13 +131,14 @@ class _Page:
         return own or Recommendation(default.audit, metric)
 
 
-def save_plots(boards: Sequence[Board], folders: Sequence[Path], output: Path, format: str) -> None:
+def save_plots(review: Review, folders: Sequence[Path], output: Path, format: str) -> None:
     """Write each of the report's plots to a file of its own."""
     protected = set(data_files(folders, output))
-    palette = Palette(boards)
-    for number, board in enumerate(boards, start=1):
+    palette = Palette(review.boards)
+    for number, audit in enumerate(review.audits, start=1):
+        board = audit.board
         names = "-".join([board.task, Path(board.model).name, board.protocol])
         stem = f"{number}-{re.sub(r'[^A-Za-z0-9_]+', '-', names)[-80:].strip('-')}"
-        for plot in board_plots(board, from_attributions(board, folders)[0], palette):
+        for plot in board_plots(audit, StoredAttributions(board, folders).agreements(), palette):
             path = output / f"{stem}-{re.sub(r'[^a-z0-9_]', '-', plot.name)}.{format}"
             write_output(path, plot.save(format), protected)

@@ -52,24 +52,25 @@ def csv_lines(rows: Sequence[Mapping[str, Any]]) -> list[tuple[str, str, str]]:
     return [(row["explainer"], row["metric"], line) for row, line in zip(rows, lines, strict=True)]
 
 
-def from_attributions(
-    board: Board, folders: Sequence[Path]
-) -> tuple[list[Agreement], list[dict[str, Any]]]:
-    """How far the explainers agree, and the examples to browse."""
-    if board.is_macro:  # Its examples are shown with their subsets.
-        return [], []
-    examples = examples_behind(board.scores, folders)
-    attributions = attributions_behind(board.scores, folders)
-    # Each explainer's first seed stands for it, whichever number that has.
-    first_seed = attributions.groupby("explainer")["seed"].transform("min")
-    attributions = attributions[attributions["seed"] == first_seed].assign(seed=0)
+class StoredAttributions:
+    """Those behind one board. A group's are shown with its subsets, and not with it."""
 
-    coverage = attributions["example_id"].value_counts()
-    # Only the stored tokens say which are special, and so left out.
-    chosen = coverage.index[coverage.index.isin(examples["example_id"])][:AGREEMENT_EXAMPLES]
-    sample = attributions[attributions["example_id"].isin(chosen)]
-    unused = board.scores.query("metric == 'context_unused' and value == 1")["example_id"]
-    return (
-        list(agreements(sample, examples, AgreementRule())),
-        heatmaps(board.explainers, attributions, examples, set(unused)),
-    )
+    def __init__(self, board: Board, folders: Sequence[Path]) -> None:
+        self._board = board
+        scores = board.scores.head(0) if board.is_macro else board.scores
+        self._examples = examples_behind(scores, folders)
+        rows = attributions_behind(scores, folders)
+        # Each explainer's first seed stands for it, whichever number that has.
+        first_seed = rows.groupby("explainer")["seed"].transform("min")
+        self._rows = rows[rows["seed"] == first_seed].assign(seed=0)
+
+    def agreements(self) -> list[Agreement]:
+        ids = self._rows["example_id"].value_counts().index
+        # Only the stored tokens say which are special, and so left out.
+        chosen = ids[ids.isin(self._examples["example_id"])][:AGREEMENT_EXAMPLES]
+        sample = self._rows[self._rows["example_id"].isin(chosen)]
+        return list(agreements(sample, self._examples, AgreementRule()))
+
+    def heatmaps(self) -> list[dict[str, Any]]:
+        unused = self._board.scores.query("metric == 'context_unused' and value == 1")["example_id"]
+        return heatmaps(self._board.explainers, self._rows, self._examples, set(unused))

@@ -8,7 +8,6 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
-from xbench.leaderboard.render.sentences import reason
 from xbench.leaderboard.render.summary import own_table
 from xbench.leaderboard.render.tables import Table
 from xbench.leaderboard.statistics.bootstrap import difference
@@ -32,7 +31,7 @@ def table_under(review: Review, found: Recommendation) -> Table:
         if cell.board is board and metric in (cell.metrics or [metric])
     ]
     narrowed = replace(audit, board=narrow, metrics={metric: audit.metrics[metric]})
-    return own_table(narrowed, missing, reason(found) if found.is_comparison else None)
+    return own_table(narrowed, missing, found)
 
 
 def views_of(sentences: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:

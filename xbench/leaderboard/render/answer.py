@@ -119,7 +119,7 @@ def _advice(kind: Overview) -> Advice:
             f"{_names(kind, elsewhere)}."
         )
     grounds.append(f"It takes {_cost(kind, choice)}.")
-    unfitted = kind.cheapest([one for one in kind.as_good if not kind.needs_fit(one)])
+    unfitted = kind.cheapest_unfitted
     others = dict.fromkeys(
         filter(None, [kind.cheaper, unfitted if kind.needs_fit(choice) else None])
     )

@@ -18,9 +18,9 @@ from xbench.leaderboard.render.formats import latex_numbers, latex_text
 from xbench.leaderboard.render.tables import (
     ABSENT,
     ARROWS,
-    OTHER_EXAMPLES,
-    TUNED,
+    MARK_MEANINGS,
     Heading,
+    Table,
     TableEntry,
     board_table,
     number,
@@ -28,15 +28,10 @@ from xbench.leaderboard.render.tables import (
 from xbench.leaderboard.render.terminal import one_line
 from xbench.leaderboard.statistics.bootstrap import holm
 from xbench.leaderboard.statistics.ranking import ALPHA
-from xbench.leaderboard.verdicts.audit import BoardAudit
 from xbench.leaderboard.verdicts.review import Review
 
 # More would have to be set in type that is too small to read.
 MAX_COLUMNS = 12
-_MARKS = {
-    TUNED: "The method was tuned on this metric, or is favoured by it by construction.",
-    OTHER_EXAMPLES: "The mean is over other examples than the rest of its column.",
-}
 _BOLD = (
     "A score is bold if no other method beats it, and if it beats the floor, the controls and at "
     f"least one other row, by paired tests with Holm's correction at {ALPHA:g}. Methods that "
@@ -55,7 +50,8 @@ class _PaperColumn:
 
 
 def paper_table(review: Review, credits: Credits, label: str) -> str:
-    columns = [column for audit in review.audits for column in _columns(review, audit)]
+    tables = {audit.board: board_table(audit) for audit in review.audits}
+    columns = [one for board, table in tables.items() for one in _columns(review, board, table)]
     if not 0 < len(columns) <= MAX_COLUMNS:
         raise UsageError(
             f"A paper's table holds 1 to {MAX_COLUMNS} columns of explainers' scores, and these "
@@ -63,9 +59,11 @@ def paper_table(review: Review, credits: Credits, label: str) -> str:
         )
     boards = [*dict.fromkeys(column.board for column in columns)]
     label = re.sub("[^A-Za-z0-9]+", "-", label)
+    # What the usual tables say below themselves, the author gets as comments.
+    notes = (f"{board.task}: {note}" for board, table in tables.items() for note in table.notes)
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
-        *(f"% {one_line(note)}" for note in _notes(review)),
+        *(f"% {one_line(note)}" for note in notes),
         r"\begin{table*}",
         r"\centering\small",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -83,8 +81,7 @@ def paper_table(review: Review, credits: Credits, label: str) -> str:
     return "\n".join(lines)
 
 
-def _columns(review: Review, audit: BoardAudit) -> Iterator[_PaperColumn]:
-    board, table = audit.board, board_table(audit)
+def _columns(review: Review, board: Board, table: Table) -> Iterator[_PaperColumn]:
     for index, heading in enumerate(table.headings):
         if heading.metric:
             entries = dict(zip(board.explainers, (row[index] for row in table.rows), strict=True))
@@ -167,8 +164,8 @@ def _caption(review: Review, columns: list[_PaperColumn], credits: Credits) -> I
     yield rf"{', '.join(metrics)}: means, with 95\% intervals over examples."
     boards = [*dict.fromkeys(column.board for column in columns)]
     for board in boards:
-        split = f"a slice of {board.split or 'the data'}" if board.is_slice else board.split
-        where = latex_text(f"On {data_title(board.task, split)}, the model is {board.model}")
+        data = data_title(board.task, board.shown_split)
+        where = latex_text(f"On {data}, the model is {board.model}")
         yield (
             f"{_letter(board, boards)}{where}{_own_scores(board)}, under the protocol "
             f"{credits.protocol(board.protocol)}."
@@ -185,7 +182,7 @@ def _caption(review: Review, columns: list[_PaperColumn], credits: Credits) -> I
             f"{credits.explainer(review.against)}, by a two-sided paired test with Holm's "
             f"correction within each column at {ALPHA:g}."
         )
-    for mark, meaning in _MARKS.items():
+    for mark, meaning in MARK_MEANINGS.items():
         if any(mark in entry.marks for entry in entries):
             yield latex_text(f"{mark} {meaning}")
 
@@ -193,15 +190,9 @@ def _caption(review: Review, columns: list[_PaperColumn], credits: Credits) -> I
 def _own_scores(board: Board) -> str:
     """Such as its accuracy, without which a changed model cannot be judged."""
     means = {
-        metric: max(column.cells.values(), key=lambda cell: cell.n).mean
+        metric: column.fullest.mean
         for metric, column in board.columns.items()
         if column.is_apart and column.higher_is_better is not None
     }
     scores = [f"{name} {number(mean)}" for name, mean in means.items() if mean is not None]
     return latex_text(f" ({', '.join(scores)})") if scores else ""
-
-
-def _notes(review: Review) -> Iterator[str]:
-    """What the usual tables say below themselves. The author gets them as comments."""
-    for audit in review.audits:
-        yield from (f"{audit.board.task}: {note}" for note in board_table(audit).notes)

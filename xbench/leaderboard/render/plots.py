@@ -26,17 +26,18 @@ from xbench.leaderboard.render.drawing import (
 )
 from xbench.leaderboard.render.tables import ARROWS, TUNED, duration, interval, number
 from xbench.leaderboard.statistics.agreement import Agreement
-from xbench.leaderboard.verdicts.audit import BoardAudit, audit_boards
+from xbench.leaderboard.verdicts.audit import BoardAudit
 
 
 def board_plots(
-    board: Board,
+    audit: BoardAudit,
     agreements: Sequence[Agreement],
     palette: Palette | None = None,
     every_metric: bool = False,
 ) -> list[Plot]:
     """Those that the board has data for. Cost is set against its first metric, or every one."""
-    palette, (audit,) = palette or Palette([board]), audit_boards([board])
+    board = audit.board
+    palette = palette or Palette([board])
     sound = [metric for metric in board.rankings if not board.columns[metric].fault]
     with rc_context(STYLE):
         costs = (

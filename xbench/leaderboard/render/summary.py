@@ -29,6 +29,7 @@ from xbench.leaderboard.statistics.panel import COLUMNS, Panel
 from xbench.leaderboard.statistics.ranking import Standings, rank
 from xbench.leaderboard.verdicts.audit import BoardAudit
 from xbench.leaderboard.verdicts.overview import counted
+from xbench.leaderboard.verdicts.recommend import Recommendation
 from xbench.leaderboard.verdicts.review import Review
 
 
@@ -44,20 +45,21 @@ def board_tables(review: Review) -> dict[Board, list[Table]]:
     """Each board's own table, and after it that of `--against`."""
     tables = {}
     for found in review.default_recommendations:
-        board, verdict = found.audit.board, reason(found) if found.is_comparison else None
-        tables[board] = [own_table(found.audit, review.missing, verdict)]
+        board = found.audit.board
+        tables[board] = [own_table(found.audit, review.missing, found)]
         if review.against:
             tables[board].append(difference_table(board, review.against, review.differences[board]))
     return tables
 
 
-def own_table(audit: BoardAudit, missing: Sequence[MissingCell], verdict: str | None) -> Table:
+def own_table(audit: BoardAudit, missing: Sequence[MissingCell], found: Recommendation) -> Table:
     """With the recommendation, the audit's findings and a note on the cells that it lacks."""
     table = board_table(audit)
     lacking = _by_reason(cell for cell in missing if cell.board is audit.board)
     notes = [f"Left out ({why}): {what}." for why, what in lacking.items()]
     notes += [*flag_notes(audit), *table.notes, *figure_notes(audit)]
-    return replace(table, lead=[*table.lead, *filter(None, [verdict])], notes=notes)
+    verdict = [reason(found)] if found.is_comparison else []
+    return replace(table, lead=[*table.lead, *verdict], notes=notes)
 
 
 def summaries(review: Review) -> list[Table]:
@@ -74,7 +76,7 @@ def across_tasks(audits: Sequence[BoardAudit]) -> Iterator[Table]:
     findings = {audit.board: audit.metrics for audit in audits}
     boards = list(findings)
     for protocol in sorted({board.protocol for board in boards}):
-        own = [board for board in boards if board.protocol == protocol and not board.is_changed]
+        own = [board for board in boards if board.protocol == protocol]
         columns, mixed, flagged = {}, [], []
         for metric in in_reading_order(name for board in own for name in board.rankings):
             if not (ranked := counted([board for board in own if metric in board.rankings])):

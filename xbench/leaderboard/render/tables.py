@@ -15,6 +15,11 @@ from xbench.store.schema import BY_CONSTRUCTION
 ABSENT = "–"
 ARROWS = {True: " ↑", False: " ↓", None: ""}
 OTHER_EXAMPLES, TUNED, OTHER_HARDWARE = "†", "‡", "§"
+MARK_MEANINGS = {
+    TUNED: "The explainer was tuned on this metric, or the metric favours it by construction.",
+    OTHER_EXAMPLES: "The mean is over other examples than the rest of its column.",
+    OTHER_HARDWARE: "Timed on other hardware, and so not compared.",
+}
 # "Validation data" would read as the scored examples under a title such as "sst2 (validation)".
 _TUNING_DATA = {"test": "these very examples", "validation": "data held out for selection"}
 _ROLE_LABELS = {CEILING: "search"}
@@ -37,6 +42,7 @@ class TableEntry:
     value: float | None = None  # What the report sorts by.
     unbeaten: bool = False
     explainer: str = ""  # In a row's first cell: whose row it is.
+    is_hurdle: bool = False  # Likewise: whether that is a floor or a control.
     shade: float | None = None  # From 0 to 1, how strongly the report colours the cell.
 
     @property
@@ -84,7 +90,8 @@ def board_table(audit: BoardAudit) -> Table:
     board = audit.board
     columns = {name: one for name, one in board.columns.items() if not one.is_apart}
     names = board.explainers
-    labels = [TableEntry(_label(audit, name), explainer=name) for name in names]
+    hurdles = board.with_role(FLOOR, CONTROL)
+    labels = [TableEntry(_label(audit, n), explainer=n, is_hurdle=n in hurdles) for n in names]
     content = {Heading("explainer"): labels}
     for metric, column in columns.items():
         detail = ", ".join([_count(column), *audit.metrics[metric].flags])
@@ -215,7 +222,7 @@ def hardware_notes(board: Board) -> Iterator[str]:
 def _board_metrics(board: Board) -> Iterator[str]:
     for metric, column in board.columns.items():
         if column.is_apart:
-            cell = max(column.cells.values(), key=lambda cell: cell.n)
+            cell = column.fullest
             digits = 4 if metric in _FOUR_DIGITS else 3
             mean = "undefined" if cell.mean is None else number(cell.mean, digits)
             score = f"{mean} {interval(cell.interval, digits)}".strip()

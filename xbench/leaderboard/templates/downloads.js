@@ -4,11 +4,14 @@
 const COLUMNS_IN_LATEX = 4;
 
 // Each table that the filters leave, with its ticked rows or, if it has none, all of them.
+// The floor and the controls stay, since no score can be read without them.
 function tablesInView(view) {
   const ticked = view.getAll("explainer");
   return all(".section:not([hidden]) > .own:not([hidden])").map((own) => {
     const table = own.querySelector("table");
-    return { own, table, rows: tickedOrAll([...table.tBodies[0].rows], (row) => ticked.includes(row.dataset.explainer)) };
+    const rows = [...table.tBodies[0].rows];
+    const chosen = tickedOrAll(rows, (row) => ticked.includes(row.dataset.explainer));
+    return { own, table, rows: rows.filter((row) => chosen.includes(row) || "hurdle" in row.dataset) };
   });
 }
 

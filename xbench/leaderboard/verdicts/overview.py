@@ -10,6 +10,7 @@ from statistics import fmean
 
 from xbench.catalogue import bundled_task
 from xbench.leaderboard.board import Board
+from xbench.leaderboard.costs import ExplainerCost, cheapest, undercuts
 from xbench.leaderboard.names import covers
 from xbench.leaderboard.statistics.bootstrap import NEGLIGIBLE
 from xbench.leaderboard.verdicts.contest import Contest
@@ -70,7 +71,7 @@ class Overview:
 
     @cached_property
     def choice(self) -> str | None:
-        return self.cheapest(self.as_good or self.contenders[:1])
+        return cheapest(self.as_good or self.contenders[:1], self._costs)
 
     @property
     def is_sure(self) -> bool:
@@ -92,7 +93,12 @@ class Overview:
     def cheaper(self) -> str | None:
         """The cheapest contender that fails nowhere, if it costs less than the choice."""
         choice, unbeaten = self.choice, (one for one in self.contenders if not self.failures(one))
-        return self.cheapest([one for one in unbeaten if choice and self._undercuts(one, choice)])
+        below = [one for one in unbeaten if choice and undercuts(one, choice, self._costs)]
+        return cheapest(below, self._costs)
+
+    @property
+    def cheapest_unfitted(self) -> str | None:
+        return cheapest([one for one in self.as_good if not self.needs_fit(one)], self._costs)
 
     def where(self, name: str, wanted: CandidateStatus) -> list[Recommendation]:
         return [table for table in self.decided if status(table, name) == wanted]
@@ -101,15 +107,11 @@ class Overview:
         return [table for table in (*self.tables, *self.repeats) if fails(table, name)]
 
     def needs_fit(self, name: str) -> bool:
-        return any(table.audit.board.costs[name].fit_seconds for table in self.decided)
+        return any(costs[name].fit_seconds for costs in self._costs)
 
-    def cheapest(self, names: Sequence[str]) -> str | None:
-        unmatched = (one for one in names if not any(self._undercuts(o, one) for o in names))
-        return next(unmatched, None)
-
-    def _undercuts(self, first: str, second: str) -> bool:
-        costs = (table.audit.board.costs for table in self.decided)
-        return all(own[first].is_clearly_below(own[second]) for own in costs)
+    @property
+    def _costs(self) -> list[dict[str, ExplainerCost]]:
+        return [table.audit.board.costs for table in self.decided]
 
 
 def status(table: Recommendation, name: str) -> CandidateStatus | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from xbench.leaderboard.costs import ExplainerCost
+from xbench.leaderboard.costs import ExplainerCost, cheapest
 from xbench.leaderboard.names import CONTROL, FLOOR
 from xbench.leaderboard.statistics.bootstrap import PairedDifference, difference
 from xbench.leaderboard.verdicts.audit import OLD_FORM, BoardAudit, PooledAudit
@@ -102,18 +102,19 @@ def recommend(
     return replace(
         found,
         best=leader,
-        cheapest=_cheapest(good, costs),
-        cheapest_unfitted=_cheapest([name for name in good if not costs[name].fit_seconds], costs),
+        cheapest=_cheapest_timed_alike(good, costs),
+        cheapest_unfitted=_cheapest_timed_alike(
+            [name for name in good if not costs[name].fit_seconds], costs
+        ),
         dissent=dissent_from(audit, metric, leader),
         support=_support(audit, pooled),
     )
 
 
-def _cheapest(names: Sequence[str], costs: Mapping[str, ExplainerCost]) -> str | None:
-    """The best of `names` that none is clearly cheaper than, among those timed like the first."""
+def _cheapest_timed_alike(names: Sequence[str], costs: Mapping[str, ExplainerCost]) -> str | None:
+    """Among those that were timed like the first."""
     alike = [name for name in names if costs[name].compares_with(costs[names[0]])] or names[:1]
-    unmatched = (n for n in alike if not any(costs[o].is_clearly_below(costs[n]) for o in alike))
-    return next(unmatched, None)
+    return cheapest(alike, [costs])
 
 
 def dissent_from(audit: BoardAudit, metric: str, best: str) -> dict[str, str]:
