@@ -4,7 +4,7 @@ extends: ig
 version: 2
 one_at_a_time: false
 settings:
-  steps: 8
+  steps: 6
   nodes: even
 earlier:
   1: {settings: {steps: 12, nodes: gauss}}
