@@ -156,6 +156,6 @@ def test_evenly_spaced_steps_are_the_midpoint_rule():
         batch = model.batch(inputs)
         ends = model.embed(batch), model.embed(model.with_baseline(batch, "mask"))
         theirs = IntegratedGradients(lambda points: model.target_logit(points, batch)).attribute(
-            *ends, n_steps=8, method="riemann_middle"
+            *ends, n_steps=6, method="riemann_middle"
         )
     np.testing.assert_allclose(ours.scores, theirs[0].sum(-1), atol=1e-5)
