@@ -5,6 +5,7 @@ extends: standard
 departures:
   - LIME perturbs token ids, where the source joins sub-word strings and tokenises them again.
   - Every explainer sees the same token types in a SeqPG pair; in the source they differ by method.
+  - SeqPG decodes its texts without the clean-up of transformers 4, which turns "do n't" into "don't".
   - In RoBERTa, sig replaces only the word; the source's baseline moves its position as well.
   - Shapley sampling replaces with the padding token, as in the source's code. Its paper says the mask.
 metrics: [comprehensiveness, sufficiency, seqpg]

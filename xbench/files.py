@@ -44,6 +44,13 @@ def atomic_write(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def write_whole(path: Path, text: str) -> None:
+    """Write one of xbench's own text files, with its folders, whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
 def write_output(path: Path, content: str | bytes, protected: Iterable[Path] = ()) -> None:
     """Write a file that the user asked for, with its folders. Text is written as UTF-8.
 

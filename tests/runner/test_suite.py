@@ -131,6 +131,7 @@ def test_a_cell_is_left_out_only_until_it_is_added(suite, cli):
         ({"explainers": "ixg"}, ["--part", "man"], "Did you mean 'main'"),
         ({"explainers": "ixg", "part": "x", "left_out": "cost"}, ["--part", "x"], "is left out"),
         ({"explainers": "ixg"}, ["--metric", "suff"], "--metric does not go with --suite"),
+        ({"explainers": "ixg"}, ["--unit", "word"], "--unit does not go with --suite"),
     ],
 )
 def test_a_fault_in_the_last_grid_stops_the_first(suite, grid, options, message):

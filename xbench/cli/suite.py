@@ -44,6 +44,8 @@ def run_suite(args: argparse.Namespace) -> int:
     for option, name in _SET_BY_THE_FILE.items():
         if getattr(args, name) != args.parser.get_default(name):
             raise UsageError(f"{option} does not go with --suite. Set it in {args.suite} instead.")
+    if args.unit:  # It renames the protocol, so the tables would not be those of the suite's plan.
+        raise UsageError("--unit does not go with --suite. Name a protocol that sets ranking.unit.")
     if args.budget is not None:
         raise UsageError(
             "--budget does not go with --suite, whose steps run one after another. See the cost "

@@ -44,10 +44,15 @@ def _why_unlike_its_family(model: Model) -> str | None:
     return alterations.alteration(model.module) if model.family else None
 
 
+def _families_with(paths: str) -> str:
+    return ", ".join(name for name, family in FAMILIES.items() if getattr(family, paths))
+
+
 def _decomposition(model: Model) -> str | None:
     if not (model.family and model.family.encoder):
-        covered = ", ".join(name for name, family in FAMILIES.items() if family.encoder)
-        return f"it decomposes BERT-style layers, which xbench can do for {covered}"
+        return (
+            f"it decomposes BERT-style layers, which xbench can do for {_families_with('encoder')}"
+        )
     for option in ("is_decoder", "is_causal"):
         if getattr(model.module.config, option, False):
             return f"it needs every token to attend to every other, and this model sets {option}"
@@ -62,8 +67,9 @@ def _pre_norm(model: Model) -> str | None:
                 f"caps or scales its logits ({option}). Try attnlrp"
             )
     if not (model.family and model.family.decoder):
-        covered = ", ".join(name for name, family in FAMILIES.items() if family.decoder)
-        return f"it decomposes GPT-style layers, which xbench can do for {covered}"
+        return (
+            f"it decomposes GPT-style layers, which xbench can do for {_families_with('decoder')}"
+        )
     return _weights(model) or _full_precision(model) or _propagation(model)
 
 
@@ -82,8 +88,7 @@ def _full_precision(model: Model) -> str | None:
 
 def _projections(model: Model) -> str | None:
     if not (model.family and model.family.stack):
-        covered = ", ".join(name for name, family in FAMILIES.items() if family.stack)
-        return f"it reads queries and keys, which xbench can do for {covered}"
+        return f"it reads queries and keys, which xbench can do for {_families_with('stack')}"
     if hasattr(model.module.config, "num_hidden_groups"):
         return "it reads each layer's own queries and keys, and this model's layers are shared"
     return _gradients(model)
@@ -91,8 +96,8 @@ def _projections(model: Model) -> str | None:
 
 def _propagation(model: Model) -> str | None:
     if not (model.family and model.family.stack):
-        covered = ", ".join(name for name, family in FAMILIES.items() if family.stack)
-        return f"it has a rule for each kind of layer, which xbench knows for {covered}"
+        known = _families_with("stack")
+        return f"it has a rule for each kind of layer, which xbench knows for {known}"
     if getattr(model.module.config, "inner_group_num", 1) != 1:
         return "it knows groups of one layer, and this model sets inner_group_num"
     if change := alterations.alteration(model.module) or _change_from_stock(model):

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from xbench.console import note
 from xbench.errors import UsageError
-from xbench.files import atomic_write
+from xbench.files import write_whole
 
 
 def cache_path(*parts: str) -> Path:
@@ -68,8 +68,7 @@ class Cache:
             with self.entry(key) as folder:
                 if (value := _read(path)) is None:  # Another run may have just computed it.
                     value = compute(folder)
-                    with atomic_write(path) as scratch:
-                        scratch.write_text(json.dumps(value))
+                    write_whole(path, json.dumps(value))
                 shutil.rmtree(folder)
         return value
 

@@ -203,9 +203,7 @@ def _board(names: tuple[str, ...], rows: pd.DataFrame, metric_order: Sequence[st
 def _column(rows: pd.DataFrame) -> MetricColumn:
     rows, partial_seeds = _without_partial_seeds(rows)
     panel = Panel.of(rows)
-    shared = panel.shared
-    with_values = [name for name in panel.competitors if panel.seeds(name)[shared].any()]
-    compared = shared & panel.defined_for_all(with_values or panel.competitors)
+    shared, compared = panel.shared, panel.compared
     # With no example in common each explainer keeps its own, unranked and marked.
     shown = shared if shared.any() else np.ones_like(shared)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -21,6 +20,7 @@ from xbench.leaderboard.names import (
     board_title,
     opaque_ids,
 )
+from xbench.leaderboard.run_records import read_settings
 from xbench.leaderboard.spellings import KEY_COLUMNS, Spellings
 from xbench.store.schema import FORCED, SCHEMAS, metric_id, sample_id
 from xbench.store.shards import read_shards, read_table, shard_paths
@@ -187,8 +187,7 @@ def data_files(folders: Sequence[Path], output_folder: Path) -> Iterator[Path]:
     Exports and format-1 runs do not record their files. For them, a file in `output_folder` counts
     if it has the same base name as a task.
     """
-    runs = read_table(folders, "runs", ["run", "settings"]).to_pylist()
-    files = {run["run"]: json.loads(run["settings"] or "{}").get("files") for run in runs}
+    files = {run: settings.get("files") for run, settings in read_settings(folders).items()}
     yield from {Path(name) for names in files.values() for name in names or ()}
     stored = compact(read_shards(folders, "scores", ["task", "run"], None), ["task", "run"])
     for task, run in distinct(stored, ["task", "run"]).dropna().to_numpy():

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -23,6 +24,12 @@ class RunWarnings:
     protocol_key: str
     n: int
     messages: list[str]
+
+
+def read_settings(folders: Sequence[Path]) -> dict[str, dict[str, Any]]:
+    """What each run was asked to do, from the earliest on. An export may have withheld it."""
+    runs = read_table(folders, "runs", ["run", "settings"]).sort_by("run").to_pylist()
+    return {run["run"]: json.loads(run["settings"] or "{}") for run in runs}
 
 
 def read_warnings(folders: Sequence[Path]) -> list[RunWarnings]:

@@ -83,10 +83,7 @@ class Units:
         for own in self.positions:
             text = (self.item.example.text, self.item.example.text_pair or "")[segments[own[0]]]
             start, end = int(offsets[own, 0].min()), int(offsets[own, 1].max())
-            trimmed = TRIMMED.search(text, start, end)
-            spans.append(
-                Span(int(segments[own[0]]), *(trimmed.span() if trimmed else (start, end)))
-            )
+            spans.append(Span(int(segments[own[0]]), *_trimmed(text, start, end)))
         return spans
 
     def shown(self) -> list[tuple[Span, list[int]]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from xbench.files import atomic_write
+from xbench.files import write_whole
 from xbench.reproduction.study import StudyPart
 
 
@@ -40,14 +40,7 @@ class StudyFolder:
     def finish(self, part: StudyPart, failures: dict[str, str]) -> None:
         """`failures` says, for each model that could not be trained, why."""
         record = {"key": part.key, "failures": failures}
-        keep(self._record_path(part), json.dumps(record, indent=2) + "\n")
+        write_whole(self._record_path(part), json.dumps(record, indent=2) + "\n")
 
     def _record_path(self, part: StudyPart) -> Path:
         return self.path / "scores" / part.name / "finished.json"
-
-
-def keep(path: Path, text: str) -> None:
-    """Write one of the study's own files, whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")

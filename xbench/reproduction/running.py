@@ -11,11 +11,12 @@ import pandas as pd
 
 from xbench.console import note
 from xbench.errors import TrainingFailed
+from xbench.files import write_whole
 from xbench.leaderboard import load_results
 from xbench.leaderboard.current import attributions_behind
 from xbench.leaderboard.export import export
 from xbench.leaderboard.statistics.agreement import tau_b
-from xbench.reproduction.folder import StudyFolder, keep
+from xbench.reproduction.folder import StudyFolder
 from xbench.reproduction.study import StudyPart, StudyRun
 from xbench.runner.options import Options
 from xbench.runner.run import run as run_explainers
@@ -69,7 +70,7 @@ def run_options(part: StudyPart, run: StudyRun, folder: StudyFolder, options: Op
     """What all the models of a run share."""
     protocol = run.protocol
     if protocol in part.protocols:
-        keep(folder.protocol(protocol), json.dumps(part.protocols[protocol]))
+        write_whole(folder.protocol(protocol), json.dumps(part.protocols[protocol]))
         protocol = str(folder.protocol(protocol))
     chosen: dict[str, Any] = run.model_dump(include={"metrics", "limit", "pairs"})
     return replace(options, **chosen, protocol=protocol, max_length=part.max_length)
@@ -81,7 +82,7 @@ def _export(part: StudyPart, name: str, folder: StudyFolder) -> None:
     export(results.compact, stores, folder.export(part, name), public_data=True)
     if other := part.runs[name].agreement_with:
         taus = _agreements(attributions_behind(results.scores, stores), other)
-        keep(folder.agreement(part, name), taus.to_csv(index=False))
+        write_whole(folder.agreement(part, name), taus.to_csv(index=False))
 
 
 def _agreements(attributions: pd.DataFrame, other: str) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from xbench.console import note
-from xbench.errors import RunError, UsageError, first_line
+from xbench.errors import RunError, UsageError, counted, first_line
 from xbench.explainers.calling import Explained, Method, call, example_seed
 from xbench.explainers.resolve import ExplainerSpec
 from xbench.identity import keys
@@ -26,7 +26,6 @@ from xbench.runner.stored_scores import StoredScores, input_of
 from xbench.store.schema import FAILED, hardware_name
 from xbench.store.series import Record, Series, Store
 from xbench.tasks import Example
-from xbench.tasks.table import counted
 
 # A method that fails this often before its first success is broken, not unlucky.
 _HOPELESS = 8

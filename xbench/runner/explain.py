@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from xbench.console import note, progress, withheld
-from xbench.errors import RunError, UsageError, blaming
+from xbench.errors import RunError, UsageError, blaming, counted
 from xbench.explainers.calling import Method, example_seed
 from xbench.explainers.ivra import saved
 from xbench.explainers.resolve import ExplainerSpec, resolve
@@ -31,7 +31,6 @@ from xbench.runner.model_source import ModelSource
 from xbench.runner.options import Options
 from xbench.runner.queries import BadTextError, check_query
 from xbench.tasks import Task, fitting_data, members
-from xbench.tasks.table import counted
 from xbench.tasks.task import WHOLE
 
 # So many texts are encoded and sorted by length together, which bounds the memory.

@@ -12,20 +12,19 @@ import numpy as np
 import pandas as pd
 
 from xbench.console import note
-from xbench.errors import UsageError
+from xbench.errors import UsageError, counted
 from xbench.models.targets.base import Query
 from xbench.runner.options import Options
 from xbench.tasks import Example, tidy_id
 from xbench.tasks.contexts import passages_in, unused_answer_column
+from xbench.tasks.labels import NO_WORD
 from xbench.tasks.readers.files import READERS, read_file
 from xbench.tasks.readers.text import DataFile, check_encoding
-from xbench.tasks.table import as_text, counted, is_blank, missing_column
+from xbench.tasks.table import as_text, is_blank, missing_column
 from xbench.tasks.task import WHOLE
 
 # These can be iterated over, but do not give texts in an order that the caller chose.
 _NOT_LISTS = (str, bytes, bytearray, Mapping, Set, pd.DataFrame)
-# How spreadsheets and R write a missing foil.
-_NO_FOIL = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN")
 
 
 class BadTextError(UsageError):
@@ -146,7 +145,7 @@ def _query(cells: Mapping[str, Any]) -> Query:
     words = cells.get("target"), cells.get("foil")
     target, foil = (None if is_blank(cell) else as_text(cell) for cell in words)
     pair = None if is_blank(cells.get("text_pair")) else _text(cells["text_pair"])
-    return Query(_text(cells["text"]), pair, target, None if foil in _NO_FOIL else foil)
+    return Query(_text(cells["text"]), pair, target, None if foil in NO_WORD else foil)
 
 
 def _question(cells: Mapping[str, Any], origin: str) -> Query:

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from xbench.console import note
-from xbench.files import atomic_write
+from xbench.files import write_whole
 from xbench.identity.cache import cache_path
 from xbench.identity.hashing import content_key
 from xbench.identity.inputs import Inputs, file_state, state_of
@@ -83,9 +83,7 @@ class Receipt:
             "record": store.record,
         }
         with suppress(OSError):  # The run has succeeded, and its rerun will merely be slower.
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(self._path) as scratch:
-                scratch.write_text(json.dumps(kept))
+            write_whole(self._path, json.dumps(kept))
 
     def _shards(self, keys: Mapping[str, Sequence[str]]) -> str:
         paths = (p for table, own in keys.items() for p in shard_paths(self._out, table, (*own,)))

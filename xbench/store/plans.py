@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from xbench.errors import RunError, UsageError
-from xbench.files import atomic_write
+from xbench.files import write_whole
 
 FOLDER = "plans"
 VERSION = 1
@@ -31,9 +31,7 @@ def write_plan(folder: Path, suite: str, plan: Sequence[Planned]) -> None:
     path = folder / FOLDER / f"{suite}.json"
     content = {"format_version": VERSION, "planned": [*map(asdict, plan)]}
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as scratch:
-            scratch.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+        write_whole(path, json.dumps(content, indent=1) + "\n")
     except OSError as error:
         raise RunError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from error
 

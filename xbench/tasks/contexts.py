@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from xbench.errors import UsageError
+from xbench.errors import UsageError, counted
 from xbench.tasks.answers import parse_answers
 from xbench.tasks.example import Example, Span
 from xbench.tasks.rationales import literal, merged, parse_evidence
@@ -16,7 +16,6 @@ from xbench.tasks.table import (
     RawTable,
     as_text,
     cell_text,
-    counted,
     fold,
     is_blank,
     shorten,

@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from xbench.errors import UsageError
+from xbench.errors import UsageError, counted
 from xbench.tasks.example import Example
 from xbench.tasks.sources.remote import Unavailable
-from xbench.tasks.table import counted
 from xbench.tasks.task import Task, shuffle_key
 
 SET_ASIDE_SHARE = 0.5

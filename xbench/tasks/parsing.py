@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from xbench.errors import UsageError
+from xbench.errors import UsageError, counted
 from xbench.identity.hashing import content_key
 from xbench.tasks.answers import parse_answers
 from xbench.tasks.contexts import context_example, is_empty, unused_answer_column
@@ -19,7 +19,6 @@ from xbench.tasks.table import (
     RawRow,
     RawTable,
     cell_text,
-    counted,
     fold,
     is_blank,
     label_name,

@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from xbench.errors import UsageError
+from xbench.errors import UsageError, counted
 from xbench.tasks.example import Span
-from xbench.tasks.table import counted, is_blank, shorten
+from xbench.tasks.table import is_blank, shorten
 
 _RANGE = r"(\d{1,9})\s*[-–:]\s*(\d{1,9})"
 _QUOTED = r'"([^"]+)"|[“„]([^“”„]+)[”“]|«([^«»]+)»|‘(.{1,999}?)’(?!\w)|\'(.{1,999}?)\'(?!\w)'

@@ -207,10 +207,6 @@ def shorten(value: Any, width: int = 60) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _listed(names: Sequence[str]) -> str:
     listed = ", ".join(f"'{shorten(name, 40)}'" for name in names[:20])
     return listed + (", …" if len(names) > 20 else "") or "none"

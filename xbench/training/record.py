@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from xbench.errors import UsageError
+from xbench.identity.inputs import file_state
 
 FILE = "xbench-training.json"
 VERSION = 1
@@ -20,14 +20,9 @@ def write_record(folder: Path, record: dict[str, Any]) -> None:
     (folder / FILE).write_text(f"{text}\n", encoding="utf-8")
 
 
-def checksums(folder: Path) -> dict[str, str]:
-    """Of each file of weights."""
-
-    def checksum(path: Path) -> str:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-    return {path.name: checksum(path) for path in sorted(folder.glob("*.safetensors"))}
+def checksums(folder: Path) -> dict[str, str | None]:
+    """The SHA-256 of each file of weights."""
+    return {path.name: file_state(path) for path in sorted(folder.glob("*.safetensors"))}
 
 
 def is_whole(folder: Path) -> bool:

@@ -52,9 +52,7 @@ def starting_classifier(
             if keep_head and own:
                 note(f"The classes of {source} are not the task's, so it gets a new head.")
             module = _with_new_head(module, len(classes))
-    names = own if trained else classes
-    module.config.id2label = dict(enumerate(names))
-    module.config.label2id = {name: index for index, name in enumerate(names)}
+    name_classes(module.config, own if trained else classes)
     module.config.problem_type = problem_type
     tokenizer = read_tokenizer(source)
     if module.config.pad_token_id is None:  # Plain transformers needs one to batch a decoder.
@@ -62,6 +60,11 @@ def starting_classifier(
     module.to(pick_device(device))
     model = load_model(module, tokenizer, max_length=max_length, special_tokens=special_tokens)
     return model, trained
+
+
+def name_classes(config: Any, names: Sequence[str]) -> None:
+    config.id2label = dict(enumerate(names))
+    config.label2id = {name: index for index, name in enumerate(names)}
 
 
 def is_language_model(source: str) -> bool:

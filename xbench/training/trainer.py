@@ -30,7 +30,7 @@ from xbench.tasks.labels import NO_LABEL, split_labels
 from xbench.training import record
 from xbench.training.recipe import Trained, TrainingJob
 from xbench.training.recipes import ChosenRecipe
-from xbench.training.starting import starting_classifier
+from xbench.training.starting import name_classes, starting_classifier
 
 # Stands for the evaluated data where a task is all for training.
 NOTHING_EVALUATED = task_from_examples("", [Example("", "")])
@@ -96,9 +96,7 @@ class Trainer:
                     f"class. Give it a new head with `xbench train {self._chosen.kind}`."
                 )
             module, length = copy.deepcopy(source.module).float(), source.tokens.max_length
-            names = ClassNames.of(module.config, self._labels).names
-            module.config.id2label = dict(enumerate(names))
-            module.config.label2id = {name: index for index, name in enumerate(names)}
+            name_classes(module.config, ClassNames.of(module.config, self._labels).names)
             head = source.kind if source.kind in HEADS else None
             reading_as: dict[str, Any] = {
                 "head": head,

@@ -16,7 +16,7 @@ from xbench.explainers.aml.network import AttributionNetwork, load_backbone
 from xbench.explainers.aml.objective import Masking, Weights
 from xbench.explainers.criterion import Criterion
 from xbench.explainers.fitting import Fitting, longest_first
-from xbench.files import atomic_write
+from xbench.files import write_whole
 from xbench.metrics.protocol import load_protocol
 from xbench.models import Model
 from xbench.models.kernels import fast_linear_layers
@@ -149,8 +149,7 @@ class Pretraining:
         outcome: dict[str, Any] = {"weights": weights, "value": training.best, "rejected": rejected}
         outcome |= {"seconds": training.seconds, "checks": [c.value for c in training.checks]}
         self._record[kind].append(outcome)
-        with atomic_write(self._record_path) as scratch:
-            scratch.write_text(json.dumps(self._record, indent=1))
+        write_whole(self._record_path, json.dumps(self._record, indent=1))
         if kind == "trials" or rejected:
             shutil.rmtree(folder)
         else:

@@ -25,7 +25,7 @@ from xbench.explainers.ivra.readers import IvraReader, Reader, SmatReader
 from xbench.explainers.ivra.scaffold import Scaffold
 from xbench.explainers.ivra.student import Student, student_key
 from xbench.explainers.needs import NEEDS
-from xbench.files import atomic_write
+from xbench.files import write_whole
 from xbench.identity.hashing import content_key
 from xbench.metrics.protocol import load_protocol
 from xbench.models import Batch, Encoded, Model
@@ -95,8 +95,7 @@ class Smat(Recipe):
             selection = longest_first(model, fitting.selection, self.selection_rows, self.min_words)
             figures = self._learn(model, reader, inputs, selection, fitting.seed, folder / "run")
             checkpoints.save(path, reader.state_dict())
-            with atomic_write(report) as scratch:
-                scratch.write_text(json.dumps(figures, indent=1))
+            write_whole(report, json.dumps(figures, indent=1))
             shutil.rmtree(folder / "run")
         checkpoints.load(path, reader.state_dict())
         return FittedReader(reader, json.loads(report.read_text())["seconds"], self.selected_on)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,8 @@ import pandas as pd
 
 from xbench.errors import UsageError
 from xbench.identity import keys
+from xbench.leaderboard.run_records import read_settings
 from xbench.store.migrations import described_model
-from xbench.store.shards import read_table
 
 _DATA = ["task", "split"]
 # Within each scope, a second value would set unlike things side by side.
@@ -52,10 +51,9 @@ def with_conditions(
 
 def _described(folders: Sequence[Path]) -> dict[str, dict[str, Any]]:
     """What the runs recorded of each model, by the `model_key` of its scores."""
-    runs = read_table(folders, "runs", ["run", "settings"]).sort_by("run")
     return {
         keys.named_model(model["key"], bench["classes"]): described_model(model)
-        for settings in (json.loads(text or "{}") for text in runs["settings"].to_pylist())
+        for settings in read_settings(folders).values()
         for model in settings.get("models", ())
         for bench in settings.get("benches", ())
         if bench["model"] == model["name"]

@@ -23,6 +23,7 @@ from xbench.leaderboard.render.tables import (
     Table,
     TableEntry,
     number,
+    span,
 )
 from xbench.leaderboard.statistics.agreement import AgreementRule
 from xbench.leaderboard.statistics.panel import Panel
@@ -161,10 +162,7 @@ def _table(title: str, cells: list[tuple[str, PooledScore]], rule: AgreementRule
     counts = defaultdict(set)
     for column, score in cells:
         counts[column].add(score.n)
-    headings = [
-        Heading(column, f"n = {min(n)}" + (f" to {max(n)}" if len(n) > 1 else ""), column)
-        for column, n in counts.items()
-    ]
+    headings = [Heading(column, f"n = {span(n)}", column) for column, n in counts.items()]
     rows = [
         [TableEntry(condition), *(_entry(grid.get((condition, column))) for column in counts)]
         for condition in sorted({condition for condition, _ in grid})

@@ -16,6 +16,7 @@ from xbench.leaderboard.render.tables import (
     Table,
     TableEntry,
     duration,
+    span,
 )
 from xbench.leaderboard.spellings import short_name
 from xbench.leaderboard.verdicts.audit import PooledAudit
@@ -167,14 +168,11 @@ def _record(kind: Overview, name: str) -> str:
 
 
 def _cost(kind: Overview, name: str) -> str:
-    def span(seconds: list[float]) -> str:
-        return " to ".join(dict.fromkeys(map(duration, (min(seconds), max(seconds)))))
-
     costs = [table.audit.board.costs[name] for table in kind.decided]
     times = [cost.seconds for cost in costs if cost.seconds is not None]
     fits = [cost.fit_seconds for cost in costs if cost.fit_seconds]
-    fit = f", after a fit of {span(fits)}" if fits else ""
-    return f"{span(times)} per example{fit}" if times else "a time that was not stored"
+    fit = f", after a fit of {span(fits, duration)}" if fits else ""
+    return f"{span(times, duration)} per example{fit}" if times else "a time that was not stored"
 
 
 def _reservations(kind: Overview, name: str) -> Iterator[str]:

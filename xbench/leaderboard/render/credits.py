@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,8 +10,8 @@ from typing import Any, Literal
 from xbench import catalogue
 from xbench.identity.hashing import content_key
 from xbench.leaderboard.render.formats import latex_text
+from xbench.leaderboard.run_records import read_settings
 from xbench.leaderboard.spellings import short_name
-from xbench.store.shards import read_table
 from xbench.yaml_files import read_yaml
 
 Cited = Literal["explainers", "metrics", "protocols", "tasks"]
@@ -26,11 +25,10 @@ _ACRONYMS = {
 
 def users_credits(folders: Sequence[Path]) -> dict[str, dict[str, str]]:
     """The display name and citation of each explainer and metric that is a user's own."""
-    runs = read_table(folders, "runs", ["run", "settings"]).sort_by("run")
     return {
         short_name(name): credit
-        for settings in runs["settings"].to_pylist()
-        for job in json.loads(settings or "{}").get("benches", ())
+        for settings in read_settings(folders).values()
+        for job in settings.get("benches", ())
         for name, credit in job.get("credits", {}).items()
     }
 

@@ -24,7 +24,7 @@ from xbench.leaderboard.render.drawing import (
     name_marks,
     short_label,
 )
-from xbench.leaderboard.render.tables import ARROWS, TUNED, duration, interval, number
+from xbench.leaderboard.render.tables import ARROWS, TUNED, duration, interval, number, span
 from xbench.leaderboard.statistics.agreement import Agreement
 from xbench.leaderboard.verdicts.audit import BoardAudit
 
@@ -184,7 +184,6 @@ def _agreement_plot(board: Board, agreements: Sequence[Agreement]) -> Iterator[P
     )
     axes.set_yticks(ticks, map(short_label, rows))
     axes.invert_yaxis()
-    counts = sorted({one.n for one in agreements if one.tau})
-    n = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
+    n = span([one.n for one in agreements if one.tau])
     caption = f"Agreement between explainers, on {n} examples. {agreements[0].rule}"
     yield Plot("agreement", caption, figure)

@@ -28,7 +28,7 @@ from xbench.leaderboard.statistics.agreement import tau_b
 from xbench.leaderboard.statistics.panel import COLUMNS, Panel
 from xbench.leaderboard.statistics.ranking import Standings, rank
 from xbench.leaderboard.verdicts.audit import BoardAudit
-from xbench.leaderboard.verdicts.overview import counted
+from xbench.leaderboard.verdicts.overview import independent
 from xbench.leaderboard.verdicts.recommend import Recommendation
 from xbench.leaderboard.verdicts.review import Review
 
@@ -79,7 +79,7 @@ def across_tasks(audits: Sequence[BoardAudit]) -> Iterator[Table]:
         own = [board for board in boards if board.protocol == protocol]
         columns, mixed, flagged = {}, [], []
         for metric in in_reading_order(name for board in own for name in board.rankings):
-            if not (ranked := counted([board for board in own if metric in board.rankings])):
+            if not (ranked := independent([board for board in own if metric in board.rankings])):
                 continue
             tasks = {board.task for board in ranked}
             means = _mean_ranks([board.rankings[metric] for board in ranked])
@@ -97,7 +97,7 @@ def across_tasks(audits: Sequence[BoardAudit]) -> Iterator[Table]:
                     if (flags := findings[board][metric].flags)
                 ]
         if columns:
-            absent = {name for board in counted(own) for name in board.costs}
+            absent = {name for board in independent(own) for name in board.costs}
             absent = absent.difference(*columns.values(), *(b.with_role(CEILING) for b in own))
             notes = [
                 "Lower is better. A shared rank counts as its middle, so #1–3 counts as 2. Each "

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from xbench.leaderboard.board import Board, MeanScore, MetricColumn
 from xbench.leaderboard.names import CEILING, CHECK, CONTROL, FLOOR
@@ -74,6 +75,15 @@ def number(value: float, digits: int = 3) -> str:
     return f"{round(value, digits) + 0.0:.{digits}f}"
 
 
+def rows_of(columns: Mapping[Heading, list[TableEntry]]) -> list[list[TableEntry]]:
+    return [list(row) for row in zip(*columns.values(), strict=True)]
+
+
+def span(values: Collection[Any], shown: Callable[[Any], str] = str) -> str:
+    """As in "3 to 7", or "3" if both ends read the same."""
+    return " to ".join(dict.fromkeys([shown(min(values)), shown(max(values))]))
+
+
 def duration(seconds: float) -> str:
     if seconds < 0.0001:
         return "<0.1 ms"
@@ -123,7 +133,7 @@ def board_table(audit: BoardAudit) -> Table:
     return Table(
         board.title,
         list(content),
-        [list(row) for row in zip(*content.values(), strict=True)],
+        rows_of(content),
         lead=[*_board_metrics(board), *_original(board)],
         notes=notes,
         scope={"task": board.task, "model": board.model, "protocol": board.protocol},

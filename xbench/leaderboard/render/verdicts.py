@@ -19,6 +19,8 @@ from xbench.leaderboard.render.tables import (
     hardware_notes,
     interval,
     number,
+    rows_of,
+    span,
 )
 from xbench.leaderboard.statistics.bootstrap import Estimate, PairedDifference
 from xbench.leaderboard.verdicts.against import Differences
@@ -89,7 +91,7 @@ def _recommendation_table(found: Recommendation) -> Table:
         ],
         **cost_columns(board, names),
     }
-    rows = [list(row) for row in zip(*content.values(), strict=True)]
+    rows = rows_of(content)
     notes = [*hardware_notes(board), *(f"The run noted: {text}" for text in board.warnings)]
     return Table(board.title, list(content), rows, [reason(found)], notes)
 
@@ -132,7 +134,7 @@ def _audit_table(audit: BoardAudit) -> Table:
     notes = list(flag_notes(audit))
     if any(one.contest and one.contest.floor is None for one in audits):
         notes.append("Diagnosticity needs a floor. Add one with --explainer random.")
-    rows = [list(row) for row in zip(*content.values(), strict=True)]
+    rows = rows_of(content)
     return Table(board.title, list(content), rows, notes=notes)
 
 
@@ -171,8 +173,7 @@ def difference_table(board: Board, against: str, differences: Differences) -> Ta
     names = [name for name in board.explainers if name != against]
     content = {Heading("explainer"): [*map(TableEntry, names)]}
     for metric, own in differences.items():
-        counts = sorted({n for name, (_, n) in own.items() if name != against}) or [0]
-        n = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
+        n = span([n for name, (_, n) in own.items() if name != against] or [0])
         heading = Heading(
             metric + ARROWS[board.columns[metric].higher_is_better], f"n = {n}", metric
         )
@@ -188,7 +189,7 @@ def difference_table(board: Board, against: str, differences: Differences) -> Ta
     return Table(
         f"Difference from {against} · {board.title}",
         list(content),
-        [list(row) for row in zip(*content.values(), strict=True)] if differences else [],
+        rows_of(content) if differences else [],
         notes=[note if differences else f"{against} has no scores in this table."],
         scope={"task": board.task, "model": board.model, "protocol": board.protocol},
     )

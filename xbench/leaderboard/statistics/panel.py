@@ -75,6 +75,17 @@ class Panel:
         """The examples that every competitor was run on. The ceiling may well have fewer."""
         return np.all([self.covered(name) for name in self.competitors], axis=0)
 
+    @property
+    def entrants(self) -> list[str]:
+        """The competitors that have a value for any of the shared examples."""
+        shared = self.shared
+        return [name for name in self.competitors if self.seeds(name)[shared].any()]
+
+    @property
+    def compared(self) -> np.ndarray:
+        """The shared examples that have a value for every entrant."""
+        return self.shared & self.defined_for_all(self.entrants or self.competitors)
+
     def covered(self, explainer: str) -> np.ndarray:
         """Which examples the explainer was run on."""
         return self.stored[self.explainers.index(explainer)]

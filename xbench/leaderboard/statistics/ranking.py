@@ -62,14 +62,9 @@ class Standings:
 
 def rank(panel: Panel) -> Standings | None:
     """Test every pair, with Holm's correction. None where there is nothing to compare."""
-    shared = panel.shared
-    entrants = [name for name in panel.competitors if panel.seeds(name)[shared].any()]
-    if panel.higher_is_better is None or len(entrants) < 2:
+    entrants, examples = panel.entrants, panel.compared
+    if panel.higher_is_better is None or len(entrants) < 2 or not examples.any():
         return None
-    examples = shared & panel.defined_for_all(entrants)
-    if not examples.any():
-        return None
-
     estimates = dict(zip(entrants, panel.paired(entrants, examples), strict=True))
     sign = -1 if panel.higher_is_better else 1
     order = sorted(entrants, key=lambda name: (sign * round(estimates[name].value, 10), name))

@@ -42,12 +42,8 @@ class Contest:
     @classmethod
     def of(cls, panel: Panel, set_aside: Mapping[str, str]) -> Contest | None:
         """None where no example has a value for all, or the metric has no better direction."""
-        shared = panel.shared
-        names = [name for name in panel.competitors if panel.seeds(name)[shared].any()]
-        if panel.higher_is_better is None or not names:
-            return None
-        examples = shared & panel.defined_for_all(names)
-        if not examples.any():
+        names, examples = panel.entrants, panel.compared
+        if panel.higher_is_better is None or not examples.any():
             return None
         sign = 1 if panel.higher_is_better else -1
         estimates = {

@@ -147,12 +147,12 @@ def overviews(recommendations: Sequence[Recommendation]) -> list[Overview]:
             by_kind[kind, "" if kind else board.model][board] = one
     found = []
     for (kind, _), own in by_kind.items():
-        tables = [own.pop(board) for board in counted(list(own))]
+        tables = [own.pop(board) for board in independent(list(own))]
         found.append(Overview(kind, tables, list(own.values())))
     return sorted(found, key=lambda one: -len(one.tables))
 
 
-def counted(boards: Sequence[Board]) -> list[Board]:
+def independent(boards: Sequence[Board]) -> list[Board]:
     """Those that are evidence of their own: for each model and set of texts, the fullest."""
     fullest: dict[tuple[str, str], Board] = {}
     for board in fullest_first(boards):

@@ -6,14 +6,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from xbench.errors import UsageError
+from xbench.errors import UsageError, counted
 from xbench.tasks.entities import WORDS, names_tagged_words
 from xbench.tasks.table import (
     Columns,
     RawRow,
     RawTable,
     check_row_count,
-    counted,
     fold,
     is_blank,
     label_name,

@@ -9,8 +9,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from xbench.errors import UsageError
-from xbench.tasks.table import Columns, RawTable, counted, is_blank, label_name, shorten
+from xbench.errors import UsageError, counted
+from xbench.tasks.table import Columns, RawTable, is_blank, label_name, shorten
 
 _SAMPLED_ROWS = 1000
 _SEPARATOR = re.compile(r"[,;\t|]| {2,}")

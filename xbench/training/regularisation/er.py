@@ -13,7 +13,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from xbench.console import note
 from xbench.errors import UsageError
-from xbench.files import atomic_write
+from xbench.files import write_whole
 from xbench.identity.hashing import derive_seed
 from xbench.metrics.catalogue import METRICS
 from xbench.models import Encoded
@@ -138,8 +138,7 @@ class ExplanationRegularisation(Finetune):
                 "validation": report["selected"]["explanation_loss"],
                 "seconds": report["seconds"],
             }
-            with atomic_write(result) as scratch:
-                scratch.write_text(json.dumps(lowest))
+            write_whole(result, json.dumps(lowest))
             shutil.rmtree(folder)
         return json.loads(result.read_bytes())
 
