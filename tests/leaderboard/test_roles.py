@@ -177,7 +177,6 @@ def test_a_new_version_of_a_preset_fails_only_if_it_is_worse(folder, baseline):
     [
         ("lime", "lime@1", "v1", "regressed"),
         ("lime@1:samples=9", "lime:samples=9", "v1", "regressed"),
-        ("lime", "lime@2", "v2", "missing"),
         ("lime", "shap@1", "v1", "missing"),
     ],
 )
@@ -188,6 +187,62 @@ def test_a_pinned_preset_stands_in_for_its_plain_name(
     folder.scores(now, VALUES[::-1], explainer_key=key)
     _, text = command("check", folder.path, "--baseline", baseline.path, "--json")
     assert [(one["explainer"], one["status"]) for one in json.loads(text)] == [(then, status)]
+
+
+@pytest.mark.parametrize(("then", "now"), [("lime@1", "lime"), ("lime", "lime@2")])
+def test_a_pinned_baseline_checks_the_next_version(folder, baseline, then, now):
+    baseline.scores(then, VALUES * 5)
+    newer = {"explainer_key": "v2", "explainer_version": 2}
+    folder.scores(now, VALUES[::-1] * 5, **newer)
+    assert_no_regression(folder.path, baseline.path)
+    folder.scores(now, [0.0] * 20, **newer)
+    with pytest.raises(AssertionError, match=f"REGRESSED comprehensiveness of {then}:"):
+        assert_no_regression(folder.path, baseline.path)
+
+
+def test_of_two_versions_the_baselines_own_is_checked(folder, baseline):
+    baseline.scores("lime@2", VALUES * 5, explainer_key="v2", explainer_version=2)
+    folder.scores("lime@1", [0.0] * 20)
+    folder.scores("lime@3", [0.0] * 20, explainer_key="v3", explainer_version=3)
+    folder.scores("lime", VALUES * 5, explainer_key="v2", explainer_version=2)
+    assert_no_regression(folder.path, baseline.path)
+
+
+def test_a_drop_without_spread_claims_no_p_value(folder, baseline):
+    baseline.scores("ig", [1.0] * 4)
+    folder.scores("ig", [0.0] * 4, model_key="retrained")
+    with pytest.raises(AssertionError, match=r"on the same 4 examples \(paired test\)"):
+        assert_no_regression(folder.path, baseline.path)
+
+
+def test_scores_of_an_earlier_version_say_so_wherever_they_are_advised(folder):
+    for task in ("one", "two"):
+        folder.scores("ig-fast:steps=3", [0.5 + x for x in VALUES * 5], task=task)
+        folder.scores("ixg", VALUES * 5, task=task)
+        folder.scores("random", [x / 9 for x in VALUES * 5], task=task)
+    results = load_results([folder.path])
+    said = "from an earlier version, which now runs as ig-fast@1:steps=3."
+    overall, _, rest = results.render("md").replace("\\", "").partition(results.boards[0].title)
+    first = rest.partition(results.boards[1].title)[0]
+    assert (overall.count(said), first.count(said)) == (1, 2)  # Its advice, and its notes.
+    assert "ig-fast:steps=3 (version 1)" in first
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "marked"),
+    [
+        ("LIME-fast", {}, True),
+        ("lime-fast", {"explainer_version": 2}, False),
+        ("lime-fast@1", {}, False),
+        ("lime", {}, False),
+        ("lime-fast", {"forward_rows": None, "seconds": None}, False),  # From another tool.
+        ("bcos", {"model": "tiny+bcos"}, True),
+        ("bcos", {}, False),  # The versions explain a given model alike.
+    ],
+)
+def test_only_a_name_that_has_moved_on_is_marked(folder, name, columns, marked):
+    folder.scores(name, VALUES, **columns)
+    assert ("(version 1)" in load_results([folder.path]).render("md")) == marked
 
 
 def test_a_pinned_preset_has_floors_under_both_names_until_the_plain_one_is_run(folder, baseline):

@@ -31,6 +31,13 @@ def test_a_bfloat16_checkpoint_loads_in_float32(tmp_path):
     assert np.isfinite(logits_of(load_model(tmp_path, dtype="bfloat16"))).all()
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
+def test_a_slow_precision_is_pointed_out(tiny_folder, monkeypatch, capsys, dtype):
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    load_model(tiny_folder, dtype=dtype, device="cpu")
+    assert (f"no {dtype} kernels" in capsys.readouterr().err) == (dtype != "float32")
+
+
 def test_a_loaded_model_is_not_converted_in_place():
     module = tiny.module().bfloat16()
     assert load_model(module, tiny.tokenizer()).module.dtype == torch.float32

@@ -56,7 +56,7 @@ def _explainers() -> Entries:
         "needs": [],
         "settings": {},
     }
-    defaults |= {"role": None, "implied": {}}
+    defaults |= {"role": None, "implied": {}, "version": 1}
     return _definitions("explainers", defaults) + _installed("explainers")
 
 
@@ -122,6 +122,7 @@ def _section(kind: str, entries: Entries) -> str:
             break_long_words=False,
         )
     if kind == "explainers":
+        lines += ["  An earlier version keeps its number, as in ig-fast@1."]
         lines += ["", *_pairings([entry for entry in entries if "kinds" in entry], indent)]
     return "\n".join(lines)
 
@@ -146,6 +147,7 @@ def _details(entry: dict[str, Any]) -> list[str]:
     settings = settings | entry.get("implied", {}) | settings  # The later ones are listed last.
     details = [
         entry.get("role") or "",
+        f"version {entry['version']}" if entry.get("version", 1) > 1 else "",
         _DIRECTIONS[entry["higher_is_better"]] if "higher_is_better" in entry else "",
         f"for {', '.join(entry['kinds'])}" if _names_kinds(entry) else "",
         f"needs {', '.join(entry['needs'])}" if entry.get("needs") else "",

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from xbench import catalogue
 from xbench.leaderboard.costs import ExplainerCost, costs_of
 from xbench.leaderboard.frames import distinct, grouped
 from xbench.leaderboard.names import (
@@ -139,6 +140,21 @@ class Board:
         rows = distinct(self.scores[known], ["explainer", "example_id", "twin_agrees"])
         groups = rows.groupby("explainer")["twin_agrees"]
         return {name: (int(own.sum()), len(own)) for name, own in groups}
+
+    @cached_property
+    def earlier_versions(self) -> dict[str, int]:
+        """The explainers whose names now stand for a later preset, and the versions stored."""
+        # Attributions from another tool have no cost, and may have any name.
+        own = self.scores[self.scores["forward_rows"].notna()]
+        stored = distinct(own, ["explainer", "explainer_version"]).dropna().to_numpy()
+        presets, found = catalogue.entries("explainers"), {}
+        for name, version in stored:
+            if (bare := name.partition(":")[0].lower()) in presets:
+                preset = catalogue.read_preset(bare)
+                # Versions that share a key differ only in the model that they make.
+                if version < preset["version"] and (self.is_changed or "key_version" not in preset):
+                    found[name] = int(version)
+        return dict(sorted(found.items()))
 
     @property
     def n_repeats(self) -> int:

@@ -22,9 +22,8 @@ def pick_device(name: str | None) -> torch.device:
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise UsageError(
-            f"Cannot use the device '{name}': {first_line(error)}. Try --device cpu."
-        ) from error
+        cause = first_line(error).partition(". ")[0]  # The rest is for torch's own developers.
+        raise UsageError(f"Cannot use the device '{name}': {cause}. Try --device cpu.") from error
 
 
 def unwrapped(module: Any) -> Any:

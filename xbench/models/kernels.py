@@ -120,16 +120,20 @@ def is_plain_linear(layer: nn.Module) -> bool:
     return is_linear and not is_patched and not any(hooks)
 
 
-def has_bfloat16() -> bool:
-    """Whether the processor multiplies in bfloat16 at speed."""
-    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+def lacks_kernels(dtype: torch.dtype) -> bool:
+    """Whether this is a half precision in which the processor multiplies slowly."""
+    if dtype.itemsize > 2:
+        return False
+    name = "bf16" if dtype == torch.bfloat16 else "fp16"
+    is_available = torch.backends.mkldnn.is_available()
+    return not (is_available and getattr(torch.ops.mkldnn, f"_is_mkldnn_{name}_supported")())
 
 
 def _can_pack(weight: Tensor) -> bool:
     if not weight.is_cpu or weight.requires_grad or weight.is_inference():
         return False
     if weight.dtype == torch.bfloat16:
-        return has_bfloat16()
+        return not lacks_kernels(torch.bfloat16)
     return weight.dtype == torch.float32
 
 

@@ -28,7 +28,7 @@ from xbench.models.heads import (
     target_for,
     target_of,
 )
-from xbench.models.kernels import has_bfloat16
+from xbench.models.kernels import lacks_kernels
 from xbench.models.machine import keep_to_own_cores
 from xbench.models.memory import reporting_a_full_device
 from xbench.models.model import Model
@@ -81,8 +81,8 @@ def load_model(
             f"A {type(source).__name__} is not a model. Pass a name, a folder, a classifier or a "
             "function; for a transformers pipeline, model=pipe.model and tokenizer=pipe.tokenizer."
         )
-    if dtype == "bfloat16" and module.device.type == "cpu" and not has_bfloat16():
-        note("This processor has no bfloat16 kernels, so float32 would be several times faster.")
+    if dtype and module.device.type == "cpu" and lacks_kernels(DTYPES[dtype]):
+        note(f"This processor has no {dtype} kernels, so float32 would be several times faster.")
     return _from_module(name, module, tokenizer, head, max_length, special_tokens)
 
 

@@ -193,9 +193,11 @@ def _by_paired_test(rows: pd.DataFrame, tolerance: float, sign: int) -> Judgemen
     before, after = panel.paired(["old", "new"], panel.shared)
     larger_if_worse, smaller = (before, after) if sign > 0 else (after, before)
     p_value = p_greater(larger_if_worse, smaller, margin=tolerance, alarm=True)
+    # The t test gives 0 where all examples drop alike, but no sample is that sure.
+    test = "paired test" + f", p = {p_value:.2g}" * bool(p_value)
     message = (
         f"it went from {before.value:.4f} to {after.value:.4f} on the same "
-        f"{len(panel.examples)} examples (paired test, p = {p_value:.2g})."
+        f"{len(panel.examples)} examples ({test})."
     )
     # A pooled score is the same in every row, so no example stands out.
     moves = _moved_most(rows[(rows["worse_by"] > NEGLIGIBLE) & (rows["reducer"] == "mean")])

@@ -16,6 +16,7 @@ from xbench.store.migrations import OLD_FORMS
 
 # The `@1` of `ig@1` or `ig@1:steps=8`.
 _PRESET_VERSION = re.compile(r"^([\w-]+)@\d+(?=[:,]|$)")
+_Keys = dict[tuple[str, ...], str]  # For each board and explainer, the explainer's key.
 # No check reads these.
 _UNREAD = (
     *(*CURVES, "seconds", "forward_rows", "fit_seconds", "hardware"),
@@ -35,18 +36,26 @@ def matched(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, pd.Data
     spellings = common_spellings(old, new)
     old, new = spellings.applied(old), spellings.applied(new)
     before, after = _explainer_keys(old), _explainer_keys(new)
-    # `ig@1` stands in for an absent `ig` with the same key, and the reverse.
-    absent = {_preset(one, before[one]): one[-1] for one in before.keys() - after.keys()}
-    for one in sorted(after.keys() - before.keys()):
-        if name := absent.pop(_preset(one, after[one]), None):
-            own = (new[[*BOARD, "explainer"]] == list(one)).all(axis=1)
-            new = new.assign(explainer=replaced(new["explainer"], own, name))
-            if one[-1] not in {*old["explainer"].unique(), *new["explainer"].unique()}:
-                spellings.show_as("explainer", one[-1], name)
+    for one, name in _stand_ins(before, after).items():
+        own = (new[[*BOARD, "explainer"]] == list(one)).all(axis=1)
+        new = new.assign(explainer=replaced(new["explainer"], own, name))
+        if one[-1] not in {*old["explainer"].unique(), *new["explainer"].unique()}:
+            spellings.show_as("explainer", one[-1], name)
     return *aligned(old, new), spellings
 
 
-def _explainer_keys(scores: pd.DataFrame) -> dict[tuple[str, ...], str]:
+def _stand_ins(before: _Keys, after: _Keys) -> dict[tuple[str, ...], str]:
+    """`ig@1` stands in for an absent `ig`, and the reverse. One with the same key comes first."""
+    absent, added = sorted(before.keys() - after.keys()), sorted(after.keys() - before.keys())
+    pairs = [(old, new) for old in absent for new in added if _preset(old) == _preset(new)]
+    found: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for old, new in sorted(pairs, key=lambda pair: before[pair[0]] != after[pair[1]]):
+        if new not in found and old not in found.values():
+            found[new] = old
+    return {new: old[-1] for new, old in found.items()}
+
+
+def _explainer_keys(scores: pd.DataFrame) -> _Keys:
     names = [*BOARD, "explainer"]
     return (
         distinct(scores, [*names, "explainer_key"])
@@ -56,9 +65,9 @@ def _explainer_keys(scores: pd.DataFrame) -> dict[tuple[str, ...], str]:
     )
 
 
-def _preset(names: tuple[str, ...], key: str) -> tuple[str, ...]:
+def _preset(names: tuple[str, ...]) -> tuple[str, ...]:
     *board, explainer = names
-    return *board, _PRESET_VERSION.sub(r"\1", explainer), key
+    return *board, _PRESET_VERSION.sub(r"\1", explainer)
 
 
 def under_successors(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:

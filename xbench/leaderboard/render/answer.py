@@ -17,6 +17,7 @@ from xbench.leaderboard.render.tables import (
     TableEntry,
     duration,
     span,
+    version_notes,
 )
 from xbench.leaderboard.spellings import short_name
 from xbench.leaderboard.verdicts.audit import PooledAudit
@@ -125,7 +126,9 @@ def _advice(kind: Overview) -> Advice:
         filter(None, [kind.cheaper, unfitted if kind.needs_fit(choice) else None])
     )
     grounds += [f"{one} takes {_cost(kind, one)}, and {_record(kind, one)}." for one in others]
-    reservations = [*_reservations(kind, choice), *undecided]
+    boards = (table.audit.board for table in kind.decided)
+    earlier = dict.fromkeys(one for own in boards for one in version_notes(own, [choice, *others]))
+    reservations = [*earlier, *_reservations(kind, choice), *undecided]
     return Advice(headline, grounds, reservations, [choice, *others], metrics)
 
 

@@ -23,6 +23,7 @@ from xbench.leaderboard.render.tables import (
     Table,
     TableEntry,
     board_table,
+    caveats,
     number,
 )
 from xbench.leaderboard.render.terminal import one_line
@@ -142,7 +143,7 @@ def _body(review: Review, columns: list[_PaperColumn], credits: Credits) -> Iter
         own = [name for name in names if (name in roles) == has_role]
         yield from [r"\midrule"] * bool(own)
         for name in own:
-            flags = [flag for audit in review.audits for flag in audit.explainer_flags(name)]
+            flags = [flag for audit in review.audits for flag in caveats(audit, name)]
             labels = ", ".join(dict.fromkeys(filter(None, [roles.get(name), *flags])))
             shown = credits.explainer(name) + f" ({labels})" * bool(labels)
             yield _line([shown, *(_cell(column, name) for column in columns)])

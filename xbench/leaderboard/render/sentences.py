@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from xbench.leaderboard.names import CONTROL, FLOOR, TRUTH
-from xbench.leaderboard.render.tables import duration, interval, number
+from xbench.leaderboard.render.tables import duration, interval, number, version_notes
 from xbench.leaderboard.verdicts.audit import BoardAudit
 from xbench.leaderboard.verdicts.checks import UNCHANGED
 from xbench.leaderboard.verdicts.contest import Contest
@@ -34,6 +34,7 @@ def reason(found: Recommendation) -> str:
         *_equals(found),
         *_doubts(found, contest),
         *_disagreement(found),
+        *version_notes(found.audit.board, [found.best, *found.with_status("as good")]),
     ]
     return " ".join(parts)
 

@@ -117,6 +117,7 @@ def board_table(audit: BoardAudit) -> Table:
 
     notes = [
         *(f"The run noted: {text}" for text in board.warnings),
+        *version_notes(board, names),
         *_coverage_notes(board),
         *hardware_notes(board),
         *_power_notes(board),
@@ -142,10 +143,24 @@ def board_table(audit: BoardAudit) -> Table:
 
 def _label(audit: BoardAudit, explainer: str) -> str:
     role = audit.board.roles.get(explainer, "")
-    labels = ", ".join(
-        filter(None, [_ROLE_LABELS.get(role, role), *audit.explainer_flags(explainer)])
-    )
+    labels = ", ".join(filter(None, [_ROLE_LABELS.get(role, role), *caveats(audit, explainer)]))
     return f"{explainer} ({labels})" if labels else explainer
+
+
+def caveats(audit: BoardAudit, explainer: str) -> list[str]:
+    """What has to stand beside an explainer's name."""
+    version = audit.board.earlier_versions.get(explainer)
+    return [f"version {version}"] * bool(version) + audit.explainer_flags(explainer)
+
+
+def version_notes(board: Board, explainers: Collection[str | None]) -> Iterator[str]:
+    for name, version in board.earlier_versions.items():
+        if name in explainers:
+            preset, colon, settings = name.partition(":")
+            yield (
+                f"These scores of {name} are from an earlier version, which now runs as "
+                f"{preset}@{version}{colon}{settings}."
+            )
 
 
 def _stressed(audit: BoardAudit, metric: str) -> set[str]:
