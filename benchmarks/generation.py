@@ -73,7 +73,9 @@ def memory() -> None:
     question, rows = asked(examples[0], parts[: np.searchsorted(lengths, LONG_CONTEXT) + 1]), []
     for explainer in ("attnlrp", "contextcite"):
         process = Library("explainer")
-        found = process("sources", explainer=explainer, protocol="standard", **question)
+        # The input of a warm-up is longer, and would set the peak.
+        options = {"explainer": explainer, "protocol": "standard", "warm_up": False}
+        found = process("sources", **options, **question)
         figures = {name: found[name] for name in ("tokens", "seconds")}
         rows.append({"explainer": explainer, **figures, "peak GB": process("peak_gigabytes")})
     show(f"A long context on {MODEL}", rows)

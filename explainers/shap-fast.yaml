@@ -7,7 +7,7 @@ one_at_a_time: false
 departures:
   - Its samples are chosen to tell the tokens apart, and are not independent draws.
 settings:
-  per_token: 3
+  per_token: 4
   candidates: 24
   removal: delete
 earlier:

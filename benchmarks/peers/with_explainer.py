@@ -16,11 +16,19 @@ def _ready(explainer: str, model: str, protocol: str) -> xbench.Explainer:
 
 
 def sources(
-    explainer: str, protocol: str, model: str, question: str, sentences: list[str], response: str
+    explainer: str,
+    protocol: str,
+    model: str,
+    question: str,
+    sentences: list[str],
+    response: str,
+    warm_up: bool = True,
 ) -> dict[str, Any]:
     ready = _ready(explainer, model, protocol)
-    # The model is checked once on any longer input. That is done here, on a single long source.
-    ready(question, context="so " * int(1.6 * len(" ".join(sentences).split())), response=response)
+    if warm_up:
+        # The model is checked once on any longer input. That is done here, on a single long source.
+        longer = "so " * int(1.6 * len(" ".join(sentences).split()))
+        ready(question, context=longer, response=response)
     with timed() as cost:
         found = ready(question, context=" ".join(sentences), response=response)
     return cost | {"scores": [unit["score"] for unit in found.units], "tokens": len(found.tokens)}
