@@ -27,6 +27,7 @@ from xbench.leaderboard.statistics.bootstrap import Estimate, exact_interval
 from xbench.leaderboard.statistics.groups import group_rows
 from xbench.leaderboard.statistics.panel import COLUMNS, Panel
 from xbench.leaderboard.statistics.ranking import Standings, rank
+from xbench.plugins import split_settings
 from xbench.store.migrations import OLD_FORMS
 
 # A bootstrap cannot draw an outcome that it has not seen, and seldom draws a rare one. So scores of
@@ -145,11 +146,12 @@ class Board:
     def earlier_versions(self) -> dict[str, int]:
         """The explainers whose names now stand for a later preset, and the versions stored."""
         # Attributions from another tool have no cost, and may have any name.
-        own = self.scores[self.scores["forward_rows"].notna()]
-        stored = distinct(own, ["explainer", "explainer_version"]).dropna().to_numpy()
+        columns = ["explainer", "explainer_version"]
+        own = self.scores.loc[self.scores["forward_rows"].notna(), columns]
+        stored = distinct(own, columns).dropna().to_numpy()
         presets, found = catalogue.entries("explainers"), {}
         for name, version in stored:
-            if (bare := name.partition(":")[0].lower()) in presets:
+            if (bare := split_settings(name)[0].lower()) in presets:
                 preset = catalogue.read_preset(bare)
                 # Versions that share a key differ only in the model that they make.
                 if version < preset["version"] and (self.is_changed or "key_version" not in preset):

@@ -11,6 +11,7 @@ from xbench.leaderboard.board import Board, MeanScore, MetricColumn
 from xbench.leaderboard.names import CEILING, CHECK, CONTROL, FLOOR
 from xbench.leaderboard.statistics.ranking import Rank
 from xbench.leaderboard.verdicts.audit import BoardAudit
+from xbench.plugins import split_settings
 from xbench.store.schema import BY_CONSTRUCTION
 
 ABSENT = "–"
@@ -156,10 +157,10 @@ def caveats(audit: BoardAudit, explainer: str) -> list[str]:
 def version_notes(board: Board, explainers: Collection[str | None]) -> Iterator[str]:
     for name, version in board.earlier_versions.items():
         if name in explainers:
-            preset, colon, settings = name.partition(":")
+            preset = split_settings(name)[0]
             yield (
                 f"These scores of {name} are from an earlier version, which now runs as "
-                f"{preset}@{version}{colon}{settings}."
+                f"{preset}@{version}{name.removeprefix(preset)}."
             )
 
 
