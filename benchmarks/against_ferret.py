@@ -18,6 +18,7 @@ FAST = {"ixg": "ixg", "ig": "ig-fast", "lime": "lime-fast", "shap": "shap-fast"}
 METRICS = {"comprehensiveness": 1, "sufficiency": -1}
 MARGIN, PER_ROUND = 0.05, 20
 LENGTHS = range(12, 29)  # In tokens.
+SEEN = 100  # The first sentences informed a preset's budget, so they are not measured.
 
 
 def one_round(
@@ -55,7 +56,7 @@ def main() -> None:
     ferret, ours = Library("ferret"), Library("xbench")
     # ferret's LIME takes a sample for each pair of tokens, so longer sentences would flatter us.
     by_length = itertools.zip_longest(*map(sentences, LENGTHS))
-    texts = [text for own in by_length for text in own if text][: arguments.sentences]
+    texts = [text for own in by_length for text in own if text][SEEN : SEEN + arguments.sentences]
     list(one_round(ferret, ours, ["a fine film ."]))  # Loads the model and warms up.
     rounds = [
         result
