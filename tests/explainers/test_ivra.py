@@ -300,3 +300,9 @@ def test_settings_that_cannot_work(settings, cause):
 def test_training_and_the_fit_stage_have_the_same_defaults(kind):
     assert resolve(kind).settings.items() <= load_recipe(kind).recipe.model_dump().items()
     assert load_recipe(kind, "paper").recipe.epochs == 20
+
+
+@pytest.mark.parametrize("typed", ["0.1,0.5", "[0.1,0.5]", "[0.1, 0.5]"])
+def test_a_list_of_fractions_may_be_typed_as_the_preset_shows_it(typed):
+    settings = resolve(f"ivra:fractions={typed},batch=4").settings
+    assert (list(settings["fractions"]), settings["batch"]) == ([0.1, 0.5], 4)

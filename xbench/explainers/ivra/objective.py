@@ -36,7 +36,8 @@ CRITERIA = ("comprehensiveness", "sufficiency", "consistency", "simulatability")
 
 
 def _listed(value: Any) -> Any:
-    return str(value).split(",") if isinstance(value, str | float | int) else value
+    """A list that is typed after the name may have brackets, as it has in the preset."""
+    return str(value).strip("[]").split(",") if isinstance(value, str | float | int) else value
 
 
 class IvraSettings(Settings):
