@@ -20,6 +20,7 @@ ALTERNATIVES = {
     "ivra": [
         "ivra:normaliser=sparsemax",
         "ivra:mask=straight-through",
+        "ivra:removal=hide",
         "ivra:fractions=[0.01,0.05,0.1,0.2,0.5]",
     ],
     "aml-budget": ["aml"],

@@ -32,7 +32,7 @@ settings:
   comprehensiveness_margin: 1.0
   sufficiency_margin: 0.1
   sufficiency_loss: margin  # margin (eq 11) | absolute (eq 16) | kl (eq 17)
-  consistency_loss: kl      # kl (eq 13) | clustering (eq 20)
+  consistency_loss: kl      # kl (eq 13) | kl-by-position | clustering (eq 20)
   student: sentence-transformers/all-MiniLM-L6-v2  # these three are as in smat
   student_rate: 0.05
   beta: 1.0
@@ -47,3 +47,5 @@ settings:
   warmup: 0.0
   weight_decay: 0.0
   checks: 3            # validations, each of which is also a checkpoint
+implied:
+  removal: replace     # in the losses: replace (with the baseline) | hide (from attention)

@@ -131,7 +131,7 @@ def test_running_out_of_memory_halves_the_batch_and_changes_nothing(name):
         with pytest.raises(torch.OutOfMemoryError):  # One row alone is too long.
             explained(name, model, long)
         assert model.token_budget == 500
-        states = model.engine.mean_states([item.row for item in inputs])
+        states = model.engine.read([i.row for i in inputs], model.target.mean_state, pruned=False)
         alone = torch.cat([model.target.mean_state(model.batch([item])) for item in inputs])
         np.testing.assert_allclose(states, alone, atol=1e-5)
 

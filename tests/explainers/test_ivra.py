@@ -12,11 +12,14 @@ from safetensors.torch import load_file
 
 import xbench
 from xbench import UsageError
-from xbench.explainers.fitting import Fitting
+from xbench.explainers.fitting import Fitting, longest_first
 from xbench.explainers.ivra.objective import Teaching
 from xbench.explainers.ivra.scaffold import Scaffold
 from xbench.explainers.ivra.student import Student
 from xbench.explainers.resolve import resolve
+from xbench.metrics.case import Case
+from xbench.metrics.consistency import consistency
+from xbench.metrics.states import token_states
 from xbench.models import load_model
 from xbench.tasks import Example
 from xbench.training import Training
@@ -114,11 +117,13 @@ def test_every_variant_and_weight_changes_what_is_learned(tiny_folder, tmp_path)
         "sufficiency_margin=0",
         "mask=straight-through",
         "baseline=zero",
+        "removal=hide",
         "sizes=all",
         "fractions=0.4,0.5",
         "consistency=1",
         "consistency=2",
         "consistency=1,consistency_loss=clustering",
+        "consistency=1,consistency_loss=kl-by-position",
         f"simulatability=1,student={tiny_folder}",
         f"simulatability=9,student={tiny_folder}",
     ]
@@ -128,6 +133,24 @@ def test_every_variant_and_weight_changes_what_is_learned(tiny_folder, tmp_path)
         for number, variant in enumerate(variants)
     ]
     assert len({weights.numpy().tobytes() for weights in learned}) == len(variants)
+
+
+def test_a_state_is_selected_by_the_consistency_that_tables_show(tmp_path):
+    model = tiny.model()
+    explainer = fitted(f"ivra:{BRIEF},consistency=1,min_words=0", model, tmp_path)
+    with model.session():
+        inputs = longest_first(model, tiny.examples(model, TEXTS)[100:], 6, 0)
+        scores = explainer(model, model.batch(inputs)).numpy()
+        cases = [Case(item, own[: len(item)], 0) for item, own in zip(inputs, scores, strict=True)]
+        values = consistency(cases, token_states(model, [item.row for item in inputs]))
+    selected = json.loads((tmp_path / "fit.json").read_text())["selected"]["consistency"]
+    assert selected == pytest.approx(sum(one.value for one in values) / 6, abs=1e-6)
+
+
+@pytest.mark.parametrize(("family", "kind"), [("gpt2", "classifier"), ("distilbert", "span")])
+def test_tokens_are_hidden_only_where_a_mask_is_known_to_do_that(family, kind):
+    with pytest.raises(UsageError, match="Use removal=replace"):
+        resolve("ivra:removal=hide").method.fit_key(tiny.model(family, kind=kind))
 
 
 @pytest.mark.parametrize("level", ["features", "heads", "layers"])

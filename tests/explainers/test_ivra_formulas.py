@@ -17,6 +17,7 @@ from xbench.explainers.ivra.readers import IvraReader, SmatReader
 from xbench.explainers.ivra.scaffold import Scaffold
 from xbench.explainers.ivra.student import Student
 from xbench.models import Row, load_model
+from xbench.models.patching import attention_implementation
 from xbench.tasks import Example
 from xbench.training.loop import seeded
 
@@ -165,6 +166,23 @@ def test_a_hard_mask_equals_replacing_the_tokens():
         np.testing.assert_allclose(found, model.engine.log_probs([row]), atol=1e-5)
 
 
+@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "electra"])
+@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+def test_hiding_a_token_is_the_models_own_masking_and_has_a_gradient(family, attention):
+    model = tiny.model(family)
+    with model.session(), attention_implementation(model.module, attention):
+        batch = model.batch(tiny.inputs(model, ["the soup was cold", "warm soup"]))
+        shown = torch.tensor([[0.0, 0, 1, 0, 1, 0], [0, 1, 0, 0, 0, 0]], requires_grad=True)
+        seen = torch.tensor([[1, 0, 1, 0, 1, 1], [1, 1, 0, 1, 0, 0]])
+        expected = model.module(inputs_embeds=model.embed(batch), attention_mask=seen).logits
+        with torch.enable_grad():
+            found = faithfulness.hidden_log_probs(model, batch, shown)
+            (gradient,) = torch.autograd.grad(found[:, 0].sum(), shown)
+    torch.testing.assert_close(found, expected.log_softmax(1), atol=1e-3, rtol=0)
+    assert faithfulness.can_hide(model) and gradient.isfinite().all()
+    assert torch.equal(gradient != 0, batch.eligible)
+
+
 def test_the_faithfulness_losses():
     intact, target = log_p(0.9, 0.9, 0.9).requires_grad_(), torch.zeros(3, dtype=torch.long)
     loss = faithfulness.comprehensiveness_loss(intact, log_p(0.9, 0.6, 0.1), target, 1.0)
@@ -199,6 +217,9 @@ def test_the_consistency_losses():
     ]
     loss = consistency.kl_loss(r, batch, states)
     assert loss.item() == pytest.approx(np.mean(terms), rel=1e-5) and not loss.requires_grad
+    # By position, the first text is cut to (1/3, 2/3) for the second, and any to (1) for the third.
+    loss = consistency.kl_by_position(r, batch, states)
+    assert loss.item() == pytest.approx(term([1 / 3, 2 / 3], [0.2, 0.8], 5) / 3, rel=1e-4)
     # The squared distances are 0.98, 1.5 and 1.68.
     for classes, expected in (([0, 0, 1], 0.98 - 1.59), ([0, 0, 0], 4.16 / 3)):
         loss = consistency.clustering_loss(r, batch, torch.tensor(classes))

@@ -1,7 +1,7 @@
 """Consistency with one state and one explanation for each whole text (Atanasova et al. 2020).
 
 It mostly measures the lengths of the texts, so no table ranks by it. It was version 1 of the metric
-`consistency`, and IvRA's fit selects its state by it, since its loss has the same form.
+`consistency`, and remains for `consistency_uniform`, which a released flag can ask for.
 """
 
 from __future__ import annotations

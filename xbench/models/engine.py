@@ -46,10 +46,6 @@ class Engine:
         """The same on the scale that metrics watch, [row]."""
         return self._target.read_target_values(rows, target, self.read)
 
-    def mean_states(self, rows: Sequence[Row]) -> np.ndarray:
-        """The hidden state averaged over layers and tokens, [row, width]."""
-        return np.array(self.read(rows, self._target.mean_state, pruned=False), dtype=np.float64)
-
     def with_predictions(self, inputs: Sequence[Encoded]) -> list[Encoded]:
         """The inputs, each with the model's own answer as what is to be explained."""
         predicted = self._target.predict(inputs, self.read)

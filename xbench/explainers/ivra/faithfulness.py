@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Literal
 
 import torch
@@ -10,9 +11,12 @@ from torch import Tensor
 from xbench.models import Batch, Model
 
 Mask = Literal["soft", "straight-through"]
+Removal = Literal["replace", "hide"]
 SufficiencyLoss = Literal["margin", "absolute", "kl"]
 
 _TEMPERATURE = 0.5
+# What is left of a hidden token's attention. At 0, its logarithm would have no gradient.
+_LEAST_SHOWN = 1e-6
 
 
 def top_mask(z: Tensor, eligible: Tensor, fractions: Tensor, kind: Mask) -> Tensor:
@@ -36,6 +40,24 @@ def masked_log_probs(model: Model, batch: Batch, shown: Tensor, baseline: str) -
     embeds = reference + shown.to(words.dtype).unsqueeze(-1) * (words - reference)
     with model.logits_only():
         return model.log_probs(model.logits(batch, embeds))
+
+
+def can_hide(model: Model) -> bool:
+    """These models add a mask of four dimensions to their attention's logits, as it is."""
+    is_encoder = bool(model.family and model.family.encoder) and not model.is_decoder
+    return is_encoder and model.kind == "classifier"
+
+
+def hidden_log_probs(model: Model, batch: Batch, shown: Tensor) -> Tensor:
+    """With the attention to each eligible token scaled by how far it is `shown`.
+
+    At 0 this is deletion, except that the later tokens keep their positions.
+    """
+    bias = (shown + _LEAST_SHOWN).log().masked_fill(~batch.eligible, 0)
+    bias = bias.masked_fill(batch.attention_mask == 0, -torch.inf).to(model.module.dtype)
+    by_query = bias[:, None, None, :].expand(-1, 1, bias.shape[1], -1)
+    with model.logits_only():
+        return model.log_probs(model.logits(replace(batch, attention_mask=by_query)))
 
 
 def cross_entropy(log_probs: Tensor, target: Tensor) -> Tensor:

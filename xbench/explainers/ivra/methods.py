@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,6 +19,7 @@ from torch import Tensor
 from xbench.console import note
 from xbench.errors import UsageError
 from xbench.explainers.fitting import Fitting, longest_first
+from xbench.explainers.ivra.faithfulness import can_hide
 from xbench.explainers.ivra.objective import CRITERIA, Criteria, IvraSettings, Teaching
 from xbench.explainers.ivra.projections import Heads
 from xbench.explainers.ivra.readers import IvraReader, Reader, SmatReader
@@ -27,6 +28,7 @@ from xbench.explainers.ivra.student import Student, student_key
 from xbench.explainers.needs import NEEDS
 from xbench.files import write_whole
 from xbench.identity.hashing import content_key
+from xbench.metrics.catalogue import METRICS
 from xbench.metrics.protocol import load_protocol
 from xbench.models import Batch, Encoded, Model
 from xbench.models.kernels import fast_linear_layers
@@ -81,7 +83,7 @@ class Smat(Recipe):
     def identity(self) -> Any:
         """A student counts by its weights, and only if there is one."""
         teaches = "simulatability" in self.criteria
-        return self.model_dump() | {"student": student_key(self.student) if teaches else None}
+        return super().identity() | {"student": student_key(self.student) if teaches else None}
 
     def fit_key(self, model: Model) -> str:
         return content_key(self.title, _FIT_VERSION, self.identity())
@@ -176,6 +178,7 @@ def _shrunk(count: int, share: float, least: int) -> int:
 
 class Ivra(IvraSettings, Smat):
     title: ClassVar[str] = "IvRA"
+    implied: ClassVar[Mapping[str, Any]] = {"removal": "replace"}
 
     @model_validator(mode="after")
     def _can_learn(self) -> Ivra:
@@ -212,11 +215,21 @@ class Ivra(IvraSettings, Smat):
                 "The clustering loss needs classes, and a question answerer has none. "
                 "Use consistency_loss=kl."
             )
+        self._check_removal(model)
         return super().fit_key(model)
+
+    def _check_removal(self, model: Model) -> None:
+        if self.removal == "hide" and not can_hide(model):
+            raise UsageError(
+                f"removal=hide needs a classifier with BERT-style layers, and {model.name} is "
+                "not one. Use removal=replace."
+            )
 
     def identity(self) -> Any:
         rules = load_protocol(self.protocol).rules("probability", "ranking", "removal", "point")
-        return super().identity() | {"protocol": rules}
+        # Fits that an earlier form of this metric selected must not be served.
+        version = {"consistency_version": METRICS["consistency"].version}
+        return super().identity() | {"protocol": rules} | (version if self.consistency else {})
 
     def _objective(
         self, model: Model, reader: Reader, selection: Sequence[Encoded], teaching: Teaching | None
@@ -231,6 +244,7 @@ class IvraTraining(Ivra):
     train_embeddings: bool
 
     def train(self, job: TrainingJob) -> Trained:
+        self._check_removal(job.model)
         if self.mode == "frozen":
             return super().train(job)
         train, selection = (

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 
 from xbench.explainers.ivra import consistency, faithfulness
 from xbench.explainers.ivra.consistency import ConsistencyLoss
-from xbench.explainers.ivra.faithfulness import Mask, SufficiencyLoss
+from xbench.explainers.ivra.faithfulness import Mask, Removal, SufficiencyLoss
 from xbench.explainers.ivra.normalisers import Normaliser
 from xbench.explainers.ivra.projections import Reading, read_with_logits
 from xbench.explainers.ivra.readers import Reader
@@ -22,9 +23,10 @@ from xbench.explainers.ivra.scaffold import Scaffold
 from xbench.explainers.ivra.student import with_answers
 from xbench.metrics.case import Case, Score
 from xbench.metrics.catalogue import METRICS
+from xbench.metrics.consistency import consistency as consistency_metric
 from xbench.metrics.erasure import evaluate
-from xbench.metrics.pooled_consistency import pooled_consistency
 from xbench.metrics.protocol import Protocol, Shares, load_protocol
+from xbench.metrics.states import token_states
 from xbench.metrics.task_settings import for_task
 from xbench.models import Batch, Encoded, Model
 from xbench.models.patching import frozen
@@ -55,6 +57,7 @@ class IvraSettings(Settings):
     fractions: Annotated[Shares, BeforeValidator(_listed)]
     sizes: Literal["one", "all"]
     mask: Mask
+    removal: Removal = "replace"
     baseline: str
     comprehensiveness_margin: NonNegativeFloat
     sufficiency_margin: NonNegativeFloat
@@ -166,12 +169,12 @@ class Criteria:
         for own in rounds:
             top = faithfulness.top_mask(z, batch.eligible, own, settings.mask)
             if settings.comprehensiveness:
-                rest = faithfulness.masked_log_probs(self.model, batch, 1 - top, settings.baseline)
+                rest = self._log_probs_with(1 - top, batch)
                 total = total + settings.comprehensiveness * faithfulness.comprehensiveness_loss(
                     intact, rest, batch.target, settings.comprehensiveness_margin
                 )
             if settings.sufficiency:
-                kept = faithfulness.masked_log_probs(self.model, batch, top, settings.baseline)
+                kept = self._log_probs_with(top, batch)
                 total = total + settings.sufficiency * faithfulness.sufficiency_loss(
                     intact,
                     kept,
@@ -181,12 +184,19 @@ class Criteria:
                 )
         return total.mean() / len(rounds)
 
+    def _log_probs_with(self, shown: Tensor, batch: Batch) -> Tensor:
+        if self.settings.removal == "hide":
+            return faithfulness.hidden_log_probs(self.model, batch, shown)
+        return faithfulness.masked_log_probs(self.model, batch, shown, self.settings.baseline)
+
     def _consistency_loss(self, z: Tensor, intact: Tensor, batch: Batch) -> Tensor:
         distribution = self.reader.distribution(z, batch.eligible)
         if self.settings.consistency_loss == "clustering":
             return consistency.clustering_loss(distribution, batch, intact.argmax(1))
         with torch.no_grad():
             states = self.model.target.mean_state(batch)
+        if self.settings.consistency_loss == "kl-by-position":
+            return consistency.kl_by_position(distribution, batch, states)
         return consistency.kl_loss(distribution, batch, states)
 
     def validate(self) -> Check:
@@ -217,11 +227,16 @@ class Criteria:
         if self.teaching and name == "simulatability":
             return self.teaching.validate().figures[name]
         if name == "consistency":
-            # The form that compares whole texts, as the consistency losses do.
-            states = self.model.engine.mean_states([case.item.row for case in cases])
-            return _mean(pooled_consistency(cases, states))
+            return _mean([*self._consistency(cases)])
         function = METRICS[name].function
         return _mean(evaluate(self.model, [(function, case) for case in cases], self._protocol))
+
+    def _consistency(self, cases: Sequence[Case]) -> Iterator[Score]:
+        size = self._protocol.consistency.batch
+        # The cases come in order of length. A batch of the metric mixes lengths.
+        for first in range(count := math.ceil(len(cases) / size)):
+            own = cases[first::count]
+            yield from consistency_metric(own, token_states(self.model, [c.item.row for c in own]))
 
 
 def _mean(scores: Sequence[Score]) -> float | None:

@@ -23,11 +23,12 @@ settings:
   fractions: [0.1, 0.2, 0.3]  # the sizes of the top set
   sizes: one           # one (drawn for each example) | all (a pass for each)
   mask: soft           # soft | straight-through
+  removal: replace     # in the losses: replace (with the baseline) | hide (from attention)
   baseline: mask       # what a masked token is blended into
   comprehensiveness_margin: 1.0
   sufficiency_margin: 0.1
   sufficiency_loss: margin  # margin (eq 11) | absolute (eq 16) | kl (eq 17)
-  consistency_loss: kl      # kl (eq 13) | clustering (eq 20)
+  consistency_loss: kl      # kl (eq 13) | kl-by-position | clustering (eq 20)
   student: sentence-transformers/all-MiniLM-L6-v2  # these three are as in smat
   student_rate: 0.05
   beta: 1.0
