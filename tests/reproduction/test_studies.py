@@ -106,6 +106,7 @@ def test_a_study_runs_resumes_and_reports_from_its_exports_alone(cli, monkeypatc
     assert status == 0 and "demo-1" in table and not Path("mine-small").exists(), notes
     assert "not been run, and count for nothing: demo-1" in cli(*command, "--part", "demo-0")[1]
     status, table, notes = cli(*command)
+    assert "INCONCLUSIVE AT THIS SCALE: Never trained. Comparisons that hold: 0 of" in table
     assert status == 0 and "demo-0: the model" not in notes
     assert "demo-1 lacks infeasible" in table
 

@@ -34,7 +34,7 @@ def main(args: argparse.Namespace) -> int:
     from xbench.console import note
     from xbench.leaderboard.render.terminal import terminal
     from xbench.reproduction.folder import StudyFolder
-    from xbench.reproduction.report import REPORT, write_report
+    from xbench.reproduction.report import REPORT, as_sentences, write_report
     from xbench.reproduction.study import load_study
     from xbench.runner.options import Options
 
@@ -59,7 +59,7 @@ def main(args: argparse.Namespace) -> int:
     elif args.estimate:
         write("Nothing is left to compute.")
         return 0
-    write(terminal([write_report(study, folder)]))
+    write(terminal([as_sentences(write_report(study, folder))]))
     note(f"Wrote {folder.path / REPORT}.")
     return 0
 

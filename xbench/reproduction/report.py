@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import isfinite
 from statistics import fmean, stdev
 
@@ -48,6 +49,16 @@ def write_report(study: Study, folder: StudyFolder) -> Table:
     return verdicts
 
 
+def as_sentences(verdicts: Table) -> Table:
+    """For a terminal, in which a claim leaves no room for columns beside it."""
+    rows = ([entry.text for entry in row] for row in verdicts.rows)
+    lead = [
+        f"{outcome.upper()}: {claim} Comparisons that hold: {held}. That do not: {failed}."
+        for claim, outcome, held, failed in rows
+    ]
+    return replace(verdicts, lead=lead, rows=[])
+
+
 def _verdict_row(claim: Claim, own: list[Trial]) -> list[TableEntry]:
     outcomes = [trial.outcome for trial in own]
     counts = f"{outcomes.count('holds')} of {len(own)}", str(outcomes.count("does not hold"))
@@ -71,7 +82,7 @@ def _table(table: StudyTable, evidence: Evidence) -> Table:
         entries = [_entry(cell, evidence.of(table.runs, cell), value) for cell, value in pairs]
         rows.append([TableEntry(name), *entries])
     notes = [f"The paper's values are from its {table.source}."] * bool(table.source)
-    lead = [f"Throughout: {table.subject()}."] * bool(table.subject())
+    lead = [f"Throughout: {table.subject()}."] * (table.subject() not in table.title.lower())
     return Table(table.title, headings, rows, lead, notes)
 
 

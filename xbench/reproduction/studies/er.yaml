@@ -3,11 +3,12 @@ about: >-
   Does training towards human rationales change what a classifier relies on, or only the guide? The
   paper trains BigBird for 25 epochs, with 15 seeds. The paper's scale here has RoBERTa, from which
   that model was made, since ALTI and DecompX need full attention. The small scale trains a
-  six-layer MiniLM for one epoch, with a larger strength, and without the paper's sharpening of
-  attention. The baseline is trained and selected as the guided models are, with a strength of 0.
-  Scores in domain are on the test split, where the paper has the validation split. The task yelp_hat
-  stands in for the paper's own 50 Yelp reviews. Agreement is Kendall's tau with another baseline,
-  which has another seed, so the baseline's row shows what the seed alone does.
+  six-layer MiniLM for one epoch, at a higher rate. For the guide ATT, a larger strength takes the
+  place of the paper's sharpening. The baseline is trained and selected as the guided models are,
+  with a strength of 0. Scores in domain are on the test split, where the paper has the validation
+  split. The task yelp_hat stands in for the paper's own 50 Yelp reviews. Agreement is Kendall's tau
+  with another baseline, which has another seed, so the baseline's row shows what the seed alone
+  does.
 start: {small: sentence-transformers/all-MiniLM-L6-v2, paper: FacebookAI/roberta-base}
 tasks: {sst: null}
 seeds: {small: [0, 1, 2], paper: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14]}
@@ -33,8 +34,10 @@ models:
   baseline: {<<: *er, set: {<<: *higher-rate, strength: 0}}
   another-baseline: {<<: *er, set: {<<: *higher-rate, strength: 0}, seed_offset: 100}
   joint-att: {<<: *er, set: *rate}
-  joint-attr: {<<: *er, set: {<<: *higher-rate, guide: attr, epochs: {small: 1, paper: 15}}}
-  joint-ixg: {<<: *er, set: {<<: *rate, guide: ixg}, passes: 9}
+  # The paper makes its claims on these two at its own strength, and shows that more moves them.
+  joint-attr:
+    {<<: *er, set: {<<: *higher-rate, guide: attr, strength: 1, epochs: {small: 1, paper: 15}}}
+  joint-ixg: {<<: *er, set: {<<: *rate, guide: ixg, strength: 1}, passes: 9}
   # Each of these first trains for the explanation alone, to find its bound.
   constrained-att:
     <<: *er

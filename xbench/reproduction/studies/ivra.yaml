@@ -1,12 +1,18 @@
 title: IvRA (Xie et al. 2024)
 about: >-
   Does a module that is trained jointly with the classifier, for one criterion, beat the usual
-  explainers on that criterion? The method and the protocol are reconstructions from the paper, whose
-  code is not available. Consistency is xbench's token-level reading, so its sizes cannot be compared
-  with the paper's. The paper trains ELECTRA for 20 epochs on all the data. The small scale fine-tunes
-  a six-layer MiniLM on 6,000 rows, and each model goes on from that one for 1,600 rows, the baseline
-  too. It has xbench's soft masks and rates, and cuts IMDb to 128 tokens. Students are taught by the
-  jointly trained model, with its module's maps or its attention's.
+  explainers on that criterion? The method and the protocol are reconstructions from the paper,
+  whose code is not available. Consistency is xbench's token-level reading, so its sizes cannot be
+  compared with the paper's. The paper trains ELECTRA for 20 epochs on all the data. The small scale
+  fine-tunes a six-layer MiniLM on 6,000 rows, and each model goes on from that one for 1,600 rows,
+  the baseline too. It has xbench's soft masks and rates, and cuts IMDb to 128 tokens. The
+  faithfulness losses hide tokens from attention, which is close to the deletion that is scored.
+  That, and the form and rate of the consistency loss, were chosen on SNLI's selection rows, after a
+  first run had scored poorly. No form that was tried raised consistency above that of an untrained
+  module. Students are taught by the jointly trained model, with its module's maps or its
+  attention's. They learn from 200 rows, which on SNLI leaves them little above chance.
+  Simulatability's loss trains only the module, so it cannot cost accuracy here, and that claim of
+  the paper is not tested.
 start: {small: sentence-transformers/all-MiniLM-L6-v2, paper: google/electra-base-discriminator}
 tasks: {snli: null, imdb: {small: 128, paper: 512}}
 seeds: {small: [0, 1, 2], paper: [0, 1, 2, 3, 4]}
@@ -26,12 +32,13 @@ lists:
     passes: {small: 7, paper: 19}
   none: &none
     {mode: joint, protocol: ivra, tokens: all, min_words: 0, comprehensiveness: 0, sufficiency: 0}
-  comprehensiveness: &comprehensiveness {<<: *none, comprehensiveness: 1}
-  sufficiency: &sufficiency {<<: *none, sufficiency: 1}
+  comprehensiveness: &comprehensiveness {<<: *none, comprehensiveness: 1, removal: hide}
+  sufficiency: &sufficiency {<<: *none, sufficiency: 1, removal: hide}
   consistency: &consistency
     <<: *none
     consistency: 1
-    rate: {small: 6.0e-2, paper: 1.0e-4}
+    consistency_loss: kl-by-position
+    rate: {small: 2.0e-3, paper: 1.0e-4}
     backbone_rate: {small: 2.0e-5, paper: 1.0e-4}
   simulatability: &simulatability
     <<: *none
@@ -125,6 +132,8 @@ tables:
       baseline/lime: [13.9, 17.9]
       comprehensiveness-softmax/ivra: [32.3, 42.7]
       comprehensiveness-sparsemax/ivra: [27.3, 36.0]
+      comprehensiveness-softmax/attention: []
+      comprehensiveness-sparsemax/attention: []
       baseline/random: []
   - title: Sufficiency
     source: Table 10, with GPT-2
@@ -139,6 +148,8 @@ tables:
       baseline/lime: [15.3, 44.2]
       sufficiency-softmax/ivra: [13.6, 44.8]
       sufficiency-sparsemax/ivra: [5.3, 34.7]
+      sufficiency-softmax/attention: []
+      sufficiency-sparsemax/attention: []
       baseline/random: []
   - title: Consistency
     source: Table 4
@@ -267,10 +278,9 @@ claims:
     second: [simulatability-sparsemax/attention]
     tasks: *tasks
     metrics: [simulatability]
-  - claim: Training for sufficiency or simulatability costs at most two points of accuracy.
+  - claim: Training for sufficiency costs at most two points of accuracy.
     run: accuracy
-    first: [sufficiency-softmax, sufficiency-sparsemax,
-            simulatability-softmax, simulatability-sparsemax]
+    first: [sufficiency-softmax, sufficiency-sparsemax]
     says: no worse
     margin: 0.02
     second: [baseline]
