@@ -4,11 +4,11 @@ about: >-
   paper trains BigBird for 25 epochs, with 15 seeds. The paper's scale here has RoBERTa, from which
   that model was made, since ALTI and DecompX need full attention. The small scale trains a
   six-layer MiniLM for one epoch, at a higher rate. For the guide ATT, a larger strength takes the
-  place of the paper's sharpening. The baseline is trained and selected as the guided models are,
-  with a strength of 0. Scores in domain are on the test split, where the paper has the validation
-  split. The task yelp_hat stands in for the paper's own 50 Yelp reviews. Agreement is Kendall's tau
-  with another baseline, which has another seed, so the baseline's row shows what the seed alone
-  does.
+  place of the paper's sharpening. For constrained ATTR, the multiplier moves five times as fast.
+  The baseline is trained and selected as the guided models are, with a strength of 0. Scores in
+  domain are on the test split, where the paper has the validation split. The task yelp_hat stands
+  in for the paper's own 50 Yelp reviews. Agreement is Kendall's tau with another baseline, which
+  has another seed, so the baseline's row shows what the seed alone does.
 start: {small: sentence-transformers/all-MiniLM-L6-v2, paper: FacebookAI/roberta-base}
 tasks: {sst: null}
 seeds: {small: [0, 1, 2], paper: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14]}
@@ -45,7 +45,8 @@ models:
     passes: {small: 6, paper: 12}
   constrained-attr:
     <<: *er
-    set: {<<: [*constrained, *higher-rate], guide: attr}
+    # On the selection data, one epoch ends outside the bound at 0.1, and barely inside at 0.3.
+    set: {<<: [*constrained, *higher-rate], guide: attr, mu_rate: {small: 0.5, paper: 0.1}}
     passes: {small: 6, paper: 12}
   constrained-ixg:
     <<: *er
