@@ -8,4 +8,5 @@ method: xbench.explainers.decomposition.decompx:decompx_norm
 version: 1
 kinds: [classifier, multi-label, regression]
 needs: [decomposition]
+quadratic: true
 signed: false

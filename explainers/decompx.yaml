@@ -8,3 +8,4 @@ method: xbench.explainers.decomposition.decompx:decompx
 version: 1
 kinds: [classifier, multi-label, regression]
 needs: [decomposition]
+quadratic: true

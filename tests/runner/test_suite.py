@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -93,6 +94,19 @@ def test_a_timer_counts_a_samplers_passes_without_making_them(reviews, tiny_fold
         (length - 1) * length * 1e6, 1e-3
     )
     assert model.forward_rows - before <= 1
+
+
+@pytest.mark.parametrize(("explainer", "seconds"), [("ixg", 3), ("decompx", 10)])
+def test_a_timer_scales_a_short_text_by_length_or_by_its_square(
+    reviews, tiny_folder, explainer, seconds
+):
+    options = Options(limit=1)
+    task, model = options.task(reviews), load_model(tiny_folder)
+    timer = Timer(build_experiment(task, model, load_protocol("standard"), options))
+    # A text of the timed batch takes a second. The real ones are 2 and 4 times as long.
+    timer._timed = lambda work: (8.0, [])
+    timer._lengths = np.array([2, 4]) * len(timer._short.item)
+    assert timer.explaining(resolve(explainer)) == pytest.approx(seconds)
 
 
 @pytest.mark.parametrize("format", ["table", "md", "latex", "csv", "json", "html"])

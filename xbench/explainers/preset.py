@@ -40,6 +40,8 @@ class Preset(Settings):
     seeded: bool = False
     # One example fills a CPU's batches, so progress and cost are counted per example there.
     one_at_a_time: bool = False
+    # Its own arithmetic grows with the square of a text's length, which an estimate must know.
+    quadratic: bool = False
     # The metrics that measure nearly what the method computes, on which tables mark it.
     favoured_by: tuple[str, ...] = ()
     # Shown whenever the explainer runs: where it knowingly differs from its source.

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import torch
@@ -21,7 +22,7 @@ from xbench.runner.suites.definition import SuiteStep
 from xbench.runner.suites.estimate import estimate
 from xbench.training.recipes import load_recipe
 
-_ROWS_TIMED = 16
+_ROWS_TIMED, _ROWS_MEASURED = 16, 200
 # A step of training is a forward pass, and a backward pass that costs two.
 _PASSES_PER_STEP = 3
 
@@ -47,12 +48,15 @@ class _TaskTimer:
         first = trainer(part, next(iter(part.models)), part.start, options)
         self._model, self._all_rows, self._options = first.model, len(first.data.train), options
         self._explaining: dict[tuple[str, str], float] = {}
-        inputs = self._model.encode(first.data.train[:_ROWS_TIMED])
+        measured = self._model.encode(first.data.train[:_ROWS_MEASURED])
+        inputs = measured[:_ROWS_TIMED]
         with torch.no_grad():
             for _ in range(2):  # The first pass is slower.
                 started = time.perf_counter()
                 self._model.logits(self._model.batch(inputs)).cpu()
-        self._per_row = (time.perf_counter() - started) / len(inputs)
+        # This batch is padded to its longest text. Training batches texts of like length.
+        per_token = (time.perf_counter() - started) / (len(inputs) * max(map(len, inputs)))
+        self._per_row = per_token * fmean(map(len, measured))
 
     def training(self, part: StudyPart) -> float:
         passes = 0.0
@@ -66,6 +70,8 @@ class _TaskTimer:
         run = part.runs[name]
         options = run_options(part, run, StudyFolder(self._options.out), self._options)
         explainers = [_timed_as(one) for own in run.explainers.values() for one in own]
+        # Each model's own answers take one forward pass, as attention does.
+        explainers += ["attention"] * len(run.explainers)
         if untimed := [*dict.fromkeys(e for e in explainers if (name, e) not in self._explaining)]:
             own = replace(options, model=self._model.module, tokenizer=self._model.tokenizer)
             steps = [SuiteStep(name, task, untimed, own) for task in part.tasks_of(run)]

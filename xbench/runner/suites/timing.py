@@ -52,7 +52,7 @@ class Timer:
     def __init__(self, experiment: Experiment) -> None:
         self._protocol, self._model = experiment.protocol, experiment.model
         lengths = np.array([experiment.lengths[example.id] for example in experiment.sample])
-        self._mean_length = lengths.mean()
+        self._lengths = lengths
         # A sampler's cost grows with the square of the length.
         typical = experiment.sample[np.abs(lengths - np.sqrt(np.mean(lengths**2))).argmin()]
         with self._model.session():
@@ -64,7 +64,8 @@ class Timer:
         inputs = [self._short.item] * (1 if explainer.preset.one_at_a_time else _BATCH)
         seconds, lengths = self._timed(lambda model: call(explainer.unfitted, model, inputs))
         if len(lengths) <= 1:
-            return seconds * self._mean_length / sum(map(len, inputs))
+            power = 2 if explainer.preset.quadratic else 1
+            return seconds / len(inputs) * np.mean((self._lengths / len(inputs[0])) ** power)
         typical = [self._typical.item]
         seconds, lengths = self._timed(lambda model: call(explainer.unfitted, model, typical))
         return seconds + sum(lengths) * self._seconds_per_token
