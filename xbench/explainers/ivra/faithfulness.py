@@ -11,7 +11,7 @@ from torch import Tensor
 from xbench.models import Batch, Model
 
 Mask = Literal["soft", "straight-through"]
-Removal = Literal["replace", "hide"]
+LossRemoval = Literal["replace", "hide"]
 SufficiencyLoss = Literal["margin", "absolute", "kl"]
 
 _TEMPERATURE = 0.5

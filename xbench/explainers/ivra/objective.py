@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from xbench.explainers.ivra import consistency, faithfulness
 from xbench.explainers.ivra.consistency import ConsistencyLoss
-from xbench.explainers.ivra.faithfulness import Mask, Removal, SufficiencyLoss
+from xbench.explainers.ivra.faithfulness import LossRemoval, Mask, SufficiencyLoss
 from xbench.explainers.ivra.normalisers import Normaliser
 from xbench.explainers.ivra.projections import Reading, read_with_logits
 from xbench.explainers.ivra.readers import Reader
@@ -57,7 +57,7 @@ class IvraSettings(Settings):
     fractions: Annotated[Shares, BeforeValidator(_listed)]
     sizes: Literal["one", "all"]
     mask: Mask
-    removal: Removal = "replace"
+    removal: LossRemoval = "replace"
     baseline: str
     comprehensiveness_margin: NonNegativeFloat
     sufficiency_margin: NonNegativeFloat
