@@ -83,6 +83,21 @@ def test_an_estimate_fits_and_stores_nothing(suite):
     assert not [path for path in Path(os.environ["XBENCH_CACHE"]).rglob("*") if path.is_file()]
 
 
+def test_the_models_own_answers_are_counted_once(suite, monkeypatch):
+    def answering():
+        costs = run("--estimate", "--json")[1]
+        return [round(one["seconds"] - sum(one["seconds_by_explainer"].values())) for one in costs]
+
+    monkeypatch.setattr(Timer, "answering", lambda self: 1.0)
+    run = suite(
+        {"part": "a", "explainers": ["ixg", "random"]},
+        {"part": "b", "explainers": "attention", "limit": 10},
+    )
+    assert answering() == [6, 4]
+    run("--part", "a", "--limit", 2)
+    assert answering() == [4, 4]
+
+
 def test_a_timer_counts_a_samplers_passes_without_making_them(reviews, tiny_folder):
     options = Options(limit=1)
     task, model = options.task(reviews), load_model(tiny_folder)

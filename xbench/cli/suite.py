@@ -82,7 +82,7 @@ def _costs(steps: list[SuiteStep]) -> list[dict[str, Any]]:
             "part": part,
             "cells": cost.cells,
             "pending": cost.pending,
-            "seconds": sum(cost.seconds.values()),
+            "seconds": cost.answering + sum(cost.seconds.values()),
             "seconds_by_explainer": dict(cost.seconds),
             "not_counted": list(cost.uncounted),
         }

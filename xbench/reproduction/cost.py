@@ -48,6 +48,7 @@ class _TaskTimer:
         first = trainer(part, next(iter(part.models)), part.start, options)
         self._model, self._all_rows, self._options = first.model, len(first.data.train), options
         self._explaining: dict[tuple[str, str], float] = {}
+        self._answering: dict[str, float] = {}  # By run, for one model.
         measured = self._model.encode(first.data.train[:_ROWS_MEASURED])
         inputs = measured[:_ROWS_TIMED]
         with torch.no_grad():
@@ -70,14 +71,16 @@ class _TaskTimer:
         run = part.runs[name]
         options = run_options(part, run, StudyFolder(self._options.out), self._options)
         explainers = [_timed_as(one) for own in run.explainers.values() for one in own]
-        # Each model's own answers take one forward pass, as attention does.
-        explainers += ["attention"] * len(run.explainers)
         if untimed := [*dict.fromkeys(e for e in explainers if (name, e) not in self._explaining)]:
             own = replace(options, model=self._model.module, tokenizer=self._model.tokenizer)
             steps = [SuiteStep(name, task, untimed, own) for task in part.tasks_of(run)]
-            seconds = estimate(steps)[name].seconds
-            self._explaining |= {(name, one): seconds[one] for one in untimed}
-        return sum(self._explaining[name, one] for one in explainers) + self._students(run, options)
+            cost = estimate(steps)[name]
+            self._explaining |= {(name, one): cost.seconds[one] for one in untimed}
+            self._answering[name] = cost.answering
+        explaining = sum(self._explaining[name, one] for one in explainers)
+        return (
+            len(run.explainers) * self._answering[name] + explaining + self._students(run, options)
+        )
 
     def _students(self, run: StudyRun, options: Options) -> float:
         """They are taken to be as large as the model. Each model has two controls."""

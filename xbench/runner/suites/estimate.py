@@ -13,6 +13,7 @@ from xbench.errors import UsageError
 from xbench.models import Model
 from xbench.runner.entry import Entry
 from xbench.runner.execute import Execution
+from xbench.runner.job import Job
 from xbench.runner.model_source import ModelSource
 from xbench.runner.plan import Planner
 from xbench.runner.stages.base import metrics_in
@@ -29,6 +30,7 @@ class PartCost:
     cells: int = 0  # A cell is an explainer with one seed, on one task, model and protocol.
     pending: int = 0
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # By explainer.
+    answering: float = 0  # The seconds of the models' own answers, which all explainers share.
     uncounted: dict[str, None] = field(default_factory=dict)  # Work that cannot be timed.
 
 
@@ -62,12 +64,25 @@ class _Estimator:
         for job in Planner(step.explainers, options, models).jobs(tasks):
             execution, timer = Execution(job, self._store), cache(partial(Timer, job.experiment))
             is_untrained = models.is_stand_in(job.experiment.model)
+            if answers := self._new_answers(job, is_untrained):
+                cost.answering += answers * timer().answering()
             for entry in execution.entries:
                 if self._add_entry(execution, entry, is_untrained, timer, cost):
                     pending.add((job.experiment.task.name, entry.explainer.name, entry.seed))
         cost.cells += len(tasks) * len(step.explainers) * len(options.seeds)
         cost.pending += sum(name in step.explainers for _, name, _ in pending)
         cost.uncounted |= dict.fromkeys(f"training {one.name}" for one in models.pending.values())
+
+    def _new_answers(self, job: Job, is_untrained: bool) -> int:
+        """How many the model has yet to give. Written ones cannot be timed, and are not counted."""
+        experiment, ids = job.experiment, {example.id for example in job.own}
+        if experiment.model.generates:
+            return 0
+        if not is_untrained:
+            series = self._store.series("examples", experiment.examples_key, experiment.names)
+            ids -= {row["example_id"] for row in series.get(ids)}
+        scope = experiment.model.name * is_untrained
+        return sum(self._is_new(scope, experiment.examples_key, one) for one in ids)
 
     def _add_entry(
         self, execution: Execution, entry: Entry, is_untrained: bool, timer: Any, cost: PartCost

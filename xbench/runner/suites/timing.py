@@ -60,6 +60,9 @@ class Timer:
             (self._short,) = cases_of(experiment, [_shortened(typical)])
             self._answers = {"logits": self._model.engine.logits([self._typical.item.row])[0]}
 
+    def answering(self) -> float:
+        return self._lengths.mean() * self._seconds_per_token
+
     def explaining(self, explainer: ExplainerSpec) -> float:
         inputs = [self._short.item] * (1 if explainer.preset.one_at_a_time else _BATCH)
         seconds, lengths = self._timed(lambda model: call(explainer.unfitted, model, inputs))
