@@ -1,12 +1,15 @@
 """`xbench run --suite`, its estimate, and the cells that it leaves out."""
 
+import json
 import os
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import tiny
 import yaml
+from transformers import AutoModelForTokenClassification
 
 import xbench
 from xbench.explainers.resolve import resolve
@@ -96,6 +99,17 @@ def test_the_models_own_answers_are_counted_once(suite, monkeypatch):
     assert answering() == [6, 4]
     run("--part", "a", "--limit", 2)
     assert answering() == [4, 4]
+
+
+def test_an_entity_late_in_its_text_is_no_bar_to_an_estimate(suite):
+    row = {"tokens": ["the"] * 14 + ["dog"], "tags": ["O"] * 14 + ["B-X"]}
+    Path("tagged.jsonl").write_text(json.dumps(row))
+    config = tiny.module(labels=("O", "B-X")).config
+    for part in (AutoModelForTokenClassification.from_config(config), tiny.tokenizer()):
+        part.save_pretrained("tagger")
+    run = suite({"tasks": "tagged.jsonl", "models": "tagger", "explainers": "ixg"})
+    status, rows, said = run("--estimate", "--json")
+    assert status == 0 and rows[0]["seconds_by_explainer"]["ixg"] > 0, said
 
 
 def test_a_timer_counts_a_samplers_passes_without_making_them(reviews, tiny_folder):

@@ -106,4 +106,4 @@ def _shortened(example: Example) -> Example:
         return " ".join(text.split()[:_SHORT_WORDS])[:_SHORT_CHARACTERS]
 
     pair = example.text_pair and cut(example.text_pair)
-    return replace(example, text=cut(example.text), text_pair=pair, rationale=None)
+    return replace(example, text=cut(example.text), text_pair=pair, rationale=None, entity=None)
