@@ -156,8 +156,9 @@ def test_a_context_that_does_not_fit_is_counted_with_the_evidence_that_it_loses(
 def test_a_suite_runs_what_it_cannot_time(cli, writer_folder, log):
     grid = {"tasks": log, "models": writer_folder, "explainers": "leave-one-out", "limit": 2}
     Path("suite.yaml").write_text(json.dumps({"grids": [grid]}))
-    status, text, notes = cli("run", "--suite", "suite.yaml", "--estimate")
-    assert status == 0 and "explaining with leave-one-out" in " ".join((text + notes).split())
+    status, (cost,), _ = cli("run", "--suite", "suite.yaml", "--estimate", "--json")
+    (uncounted,) = cost["not_counted"]
+    assert (status, cost["seconds"]) == (0, 0) and "all work on generated answers" in uncounted
     assert cli("run", "--suite", "suite.yaml")[0] == 0
 
 

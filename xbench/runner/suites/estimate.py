@@ -94,7 +94,6 @@ class _Estimator:
         unexplained = ids if is_untrained else entry.unexplained(job.own)
         explanations = sum(self._is_new(scope, entry.key, one) for one in unexplained)
         is_pending = bool(explanations)
-        # The cost of a generated answer depends on responses that are not written yet.
         can_time = not job.experiment.model.generates
         for stage in execution.stages:
             absent = dict.fromkeys(ids, stage.metrics) if is_untrained else stage.missing(entry)
@@ -106,7 +105,7 @@ class _Estimator:
             }
             if metrics := metrics_in(missing):
                 is_pending = True
-                is_timed = can_time and stage.can_be_timed
+                is_timed = stage.can_be_timed
                 uncounted += [m.name for m in metrics if m.needs == "limits" or not is_timed]
                 seconds += len(missing) * timer().scoring(metrics) if can_time else 0
                 # A pair is twice as long as a text, and about half of the texts are in one.
@@ -116,6 +115,8 @@ class _Estimator:
             seconds += explanations * (rate or 0)
             uncounted += [f"explaining with {name}"] * (rate is None)
             uncounted += [f"training {name}, unless it is cached"] * entry.explainer.fits
+        if not can_time:
+            uncounted = ["all work on generated answers, whose cost depends on what is written"]
         if is_pending:
             cost.seconds[name] += seconds
             cost.uncounted |= dict.fromkeys(uncounted + ["the ceiling"] * job.options.ceiling)
