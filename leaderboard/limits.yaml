@@ -2,14 +2,16 @@
 # tables that have it, and any other beside the overall answer.
 limits:
   - text: >-
-      The models are small, the fits are brief, and there is one seed. Only sst2 has the sampled
-      and the fitted explainers, so a winner elsewhere is the best of those that ran.
+      The models are small, the fits are brief, and there is one seed. Not every table has the
+      sampled and the fitted explainers, so a winner is the best of those that ran.
   - text: The board has no table of generated answers, and none with a planted shortcut.
-  - text: Times are from one thread of an AMD EPYC (Zen 3) unless marked, and small gaps are noise.
+  - text: >-
+      Times are from one thread, and small gaps are noise. The tables ran on different processors,
+      which the CSV names, so compare times only within a table.
   - metric: seqpg
     text: >-
-      On seqpg, 86 examples are in a pair. The costly explainers are left out, and those that
-      ignore the class score 0.5, so the field is small.
+      On seqpg the costly explainers are left out, and those that ignore the class score 0.5, so the
+      field is small.
   - task: movies
     text: >-
       The model learned from SST-2's sentences. 26 of the 30 reviews are cut to 512 tokens, and 24

@@ -1,16 +1,23 @@
 description: The published leaderboard. docs/suites.md says how to run and extend it.
 
 lists:
+  controls: &controls [random, first, last, longest]
   # About one to three passes per example.
-  one-pass: &one-pass [random, ixg, grad-norm, attention, rollout, attnlrp]
+  one-pass: &one-pass [ixg, grad-norm, attention, rollout, grad-attention, attnlrp, cp-lrp, gim]
+  basic: &basic [random, ixg, grad-norm, attention, rollout, attnlrp]
   mixings: &mixings [globenc, alti]
+  cheap: &cheap [*controls, *one-pass, *mixings]
   full: &full [ig, lime, shap]
+  fast: &fast [ig-fast, lime-fast, shap-fast]
   fast-samplers: &fast-samplers [lime-fast, shap-fast]
-  fitted: &fitted [aml, faml, best-of-random, ivra]
+  fitted: &fitted [bcos-folded, ivra, aml]
+  tuned: &tuned [faml, best-of-random]
   other-decompx: &other-decompx [decompx-norm, decompx-bias-token]
   other-perturbations: &other-perturbations [sig, shapley-sampling]
   other-fitted: &other-fitted [aml-budget, aml-full, smat]
   top-fifth: &top-fifth [comprehensiveness, sufficiency]
+  faithfulness: &faithfulness
+    [*top-fifth, aopc_comprehensiveness, aopc_sufficiency, log_odds, consistency]
 
 grids:
   # sst2 has the most methods, on the most metrics.
@@ -18,12 +25,12 @@ grids:
     part: sst2
     tasks: sst2
     limit: 200
-    metrics: [*top-fifth, aopc_comprehensiveness, aopc_sufficiency, log_odds, consistency]
-    explainers: [*one-pass, *mixings, decompx, occlusion, ig-fast]
+    metrics: *faithfulness
+    explainers: [*basic, *mixings, decompx, occlusion, ig-fast]
   - {<<: *sst2, part: sst2-full, explainers: *full}
-  - {<<: *sst2, part: sst2-fitted, explainers: *fitted}
+  - {<<: *sst2, part: sst2-fitted, explainers: [aml, *tuned, ivra]}
   - {<<: *sst2, part: sst2-bcos, explainers: [bcos, random]}
-  - {<<: *sst2, part: sst2-seqpg, metrics: seqpg, explainers: [*one-pass, bcos, aml, ivra]}
+  - {<<: *sst2, part: sst2-seqpg, metrics: seqpg, explainers: [*basic, bcos, aml, ivra]}
   # The same attributions under other rules: words in place of tokens, and sizes rounded up.
   - <<: *sst2
     part: sst2-eraser
@@ -35,25 +42,31 @@ grids:
     part: sst
     tasks: sst
     limit: 200
+    metrics: [*faithfulness, plausibility_auc, mrr]
+    explainers: [*cheap, decompx, *fast, *fitted]
+  - &sst-pairs {<<: *sst, metrics: seqpg, pairs: 50, explainers: [*cheap, *fitted]}
+  - &hatexplain
+    part: hatexplain
+    tasks: hatexplain
+    limit: 100
     metrics: [*top-fifth, plausibility_auc]
-    explainers: [*one-pass, *mixings, decompx, ig-fast]
-  - &hatexplain {<<: *sst, part: hatexplain, tasks: hatexplain, limit: 100}
+    explainers: [*basic, *mixings, decompx, ig-fast]
   - {<<: *hatexplain, part: hatexplain-bcos, explainers: [bcos, random]}
-  - {<<: *sst, part: esnli, tasks: esnli, limit: 100}
-  - {part: ag_news, tasks: ag_news, limit: 100, metrics: *top-fifth, explainers: *one-pass}
-  - {<<: *sst, part: movies, tasks: movies, limit: 30, explainers: *one-pass}
+  - {<<: *hatexplain, part: esnli, tasks: esnli}
+  - {part: ag_news, tasks: ag_news, limit: 100, metrics: *top-fifth, explainers: *basic}
+  - {<<: *hatexplain, part: movies, tasks: movies, limit: 30, explainers: *basic}
   - {part: squad, tasks: squad, limit: 100, metrics: comprehensiveness,
-     explainers: [*one-pass, predicted-span]}
+     explainers: [*basic, predicted-span]}
   # The limit is for each of BLiMP's nine subsets.
   - &blimp {part: blimp, tasks: blimp, limit: 100, metrics: mrr,
-            explainers: [*one-pass, logit, alti-logit]}
+            explainers: [*basic, logit, alti-logit]}
   - {<<: *blimp, part: blimp-controls, explainers: [first, last, longest]}
   - {<<: *blimp, part: ioi, tasks: ioi,
-     explainers: [*one-pass, logit, alti-logit, occlusion, ig-fast]}
+     explainers: [*basic, logit, alti-logit, occlusion, ig-fast]}
 
   # The page's example browser shows these texts, which are xbench's own.
-  - {<<: *sst, part: demo, tasks: demo, limit: 30, ceiling: true,
-     explainers: [*one-pass, *mixings, decompx, occlusion, ig-fast]}
+  - {<<: *hatexplain, part: demo, tasks: demo, limit: 30, ceiling: true,
+     explainers: [*basic, *mixings, decompx, occlusion, ig-fast]}
 
   # Every other explainer that applies. To add one of these cells, give it a grid above.
   - &costly
@@ -62,10 +75,11 @@ grids:
     explainers: [*fast-samplers, *other-decompx, *other-perturbations, *other-fitted]
   - {<<: *costly, tasks: sst2, metrics: seqpg,
      explainers: [*mixings, decompx, occlusion, ig-fast, *full, faml, best-of-random]}
+  - {<<: *costly, tasks: sst, metrics: seqpg, explainers: [decompx, *fast]}
   - {<<: *costly, tasks: [sst, hatexplain, esnli, ag_news, movies, squad],
-     explainers: [occlusion, *full, *fitted]}
+     explainers: [occlusion, *full, aml, *tuned, ivra]}
   - {<<: *costly, tasks: [sst, esnli, ag_news, movies, blimp, ioi, demo], explainers: bcos}
-  - {<<: *costly, tasks: demo, explainers: [*full, *fitted]}
+  - {<<: *costly, tasks: demo, explainers: [*full, aml, *tuned, ivra]}
   - {<<: *costly, tasks: [ag_news, movies], explainers: [*mixings, decompx, ig-fast]}
   - {<<: *costly, tasks: squad,
      explainers: [*mixings, ig-fast, *other-perturbations, *other-fitted]}
