@@ -12,11 +12,14 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 
+import pandas as pd
+
 from xbench.console import note
 from xbench.errors import UsageError
 from xbench.leaderboard import load_results
 from xbench.leaderboard.export import export
 from xbench.leaderboard.names import BOARD
+from xbench.leaderboard.page.heatmaps import MAX_EXAMPLES
 from xbench.leaderboard.page.report import Limit, report
 from xbench.leaderboard.render.formats import markdown_text
 from xbench.leaderboard.render.plots import board_plots
@@ -69,8 +72,15 @@ def _add(runs: Sequence[Path], results: Path, examples: Path) -> None:
                 f"them, such as {' / '.join(lost[0])}. Run the whole of that table again."
             )
     export(merged.scores, folders, results, public_data=True)
-    if len(shown := merged.scores[merged.scores["task"].isin(SHOWN)]):
+    if len(shown := _with_published_text(merged.scores)):
         export(shown, [*_existing(examples), *runs], examples, with_text=True)
+
+
+def _with_published_text(scores: pd.DataFrame) -> pd.DataFrame:
+    """Of each task that may be shown, as many examples as the page has room for."""
+    allowed = scores[scores["task"].isin(SHOWN)]
+    places = allowed["example_id"].astype(str).groupby(allowed["task"], observed=True).rank("dense")
+    return allowed[places <= MAX_EXAMPLES]
 
 
 def _existing(*folders: Path) -> list[Path]:

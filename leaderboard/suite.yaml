@@ -45,6 +45,7 @@ grids:
     metrics: [*faithfulness, plausibility_auc, mrr]
     explainers: [*cheap, decompx, *fast, *fitted]
   - &sst-pairs {<<: *sst, metrics: seqpg, pairs: 50, explainers: [*cheap, *fitted]}
+  - {<<: *sst, part: esnli, tasks: esnli}
   - &hatexplain
     part: hatexplain
     tasks: hatexplain
@@ -52,7 +53,6 @@ grids:
     metrics: [*top-fifth, plausibility_auc]
     explainers: [*basic, *mixings, decompx, ig-fast]
   - {<<: *hatexplain, part: hatexplain-bcos, explainers: [bcos, random]}
-  - {<<: *hatexplain, part: esnli, tasks: esnli}
   - {part: ag_news, tasks: ag_news, limit: 100, metrics: *top-fifth, explainers: *basic}
   - {<<: *hatexplain, part: movies, tasks: movies, limit: 30, explainers: *basic}
   - {part: squad, tasks: squad, limit: 100, metrics: comprehensiveness,

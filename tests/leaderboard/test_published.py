@@ -48,12 +48,13 @@ def test_the_committed_results_rebuild_the_committed_page(tmp_path):
     assert is_same, "Run: make board"
 
 
-def test_the_committed_results_are_small_and_hold_no_text_but_ours():
+def test_the_committed_results_are_small_and_hold_only_text_that_may_be_published():
     assert sum(path.stat().st_size for path in ROOT.rglob("*")) < 20e6
     names = {path.name for path in (ROOT / "results").iterdir()}
     assert names == {"EXPORT.txt", "plans", "runs", "scores"}
     with_text = [path for path in ROOT.rglob("*.parquet") if path.parent.name not in names]
-    assert {task for path in with_text for task in pd.read_parquet(path)["task"]} == {"demo"}
+    tasks = {task for path in with_text for task in pd.read_parquet(path)["task"]}
+    assert tasks == {"demo", "esnli"}
 
 
 @pytest.mark.slow
@@ -111,6 +112,15 @@ def test_only_the_demo_texts_are_published(root):
     assert page.index("One seed.") < page.index('data-task="demo"') < page.index("A toy.")
     assert "- demo: A toy." in (root / "tables.md").read_text()
     assert "Left out (too costly): lime." in page and (root / "headline.svg").exists()
+
+
+def test_no_more_texts_are_published_than_the_page_shows(root, later):
+    tokens = [["[CLS]", "word", "[SEP]"]] * 60
+    for name in ("ig", "random"):
+        later.attributions(name, [[0.0, 1.0, 0.0]] * 60, tokens, task="esnli")
+    SCRIPT["publish"](root, [later.path])
+    assert len(pd.read_parquet(root / "examples/examples").query("task == 'esnli'")) == 50
+    assert set(pd.read_csv(root / "tables.csv").query("task == 'esnli'")["n"]) == {60}
 
 
 def test_a_cell_is_added_without_the_runs_behind_the_others(root, later):
