@@ -4,7 +4,7 @@ limits:
   - text: >-
       The models are small, the fits are brief, and there is one seed. Not every table has the
       sampled and the fitted explainers, so a winner is the best of those that ran.
-  - text: The board has no table of generated answers, and none with a planted shortcut.
+  - text: The board has one table of generated answers, and none with a planted shortcut.
   - text: >-
       Times are from one thread, and small gaps are noise. The tables ran on different processors,
       which the CSV names, so compare times only within a table.
@@ -24,6 +24,10 @@ limits:
     text: >-
       The rationale is often the first word, where GPT-2's attention rests whatever the text. That
       earns attention and rollout their MRR of 1 on three subsets, and the controls as much.
+  - task: xquad-swapped
+    text: >-
+      Each answer is a name that a small model copies from one sentence. That is the easiest case,
+      and says little about long answers that draw on several passages.
   - task: demo
     text: >-
       The texts and their rationales are model-labelled, so this table only illustrates the

@@ -64,6 +64,14 @@ grids:
   - {<<: *blimp, part: ioi, tasks: ioi,
      explainers: [*basic, logit, alti-logit, occlusion, ig-fast]}
 
+  # Generated answers. A row of xquad-swapped counts only if the model repeats the planted name.
+  - part: xquad-swapped
+    tasks: xquad-swapped
+    limit: 100
+    explainers:
+      [*controls, overlap, ixg, grad-norm, attention, attnlrp, cp-lrp, gim, leave-one-out,
+       contextcite, at2]
+
   # The page's example browser shows these texts, which are xbench's own.
   - {<<: *hatexplain, part: demo, tasks: demo, limit: 30, ceiling: true,
      explainers: [*basic, *mixings, decompx, occlusion, ig-fast]}
