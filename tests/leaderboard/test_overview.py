@@ -76,6 +76,16 @@ def test_what_fails_to_beat_the_floor_somewhere_is_never_advised(folder, table):
     assert answer(folder).advice[0].headline == "For classifiers, nothing is recommended."
 
 
+def test_tied_leaders_are_named_unless_a_control_is_as_good(folder, table):
+    table("a", spread=0, ig=0.8, lime=0.8, ixg=0.2)
+    table("b", spread=0, ig=0.8, lime=0.8, **{"best-of-random": 0.8})
+    advice = answer(folder).advice[0]
+    assert advice.headline == "For classifiers, nothing is recommended."
+    a, b = sorted(advice.grounds)
+    assert a.endswith("(saturated). comprehensiveness cannot tell its leaders apart: ig and lime.")
+    assert b.endswith("control not beaten).")
+
+
 def test_a_flagged_table_speaks_against_an_explainer_and_never_for_one(folder, table):
     table("a", ig=0.4, ixg=0.8)
     table("b", ig=0.8, ixg=0.4, **{"best-of-random": 0.8})

@@ -20,7 +20,7 @@ from xbench.leaderboard.render.tables import (
     version_notes,
 )
 from xbench.leaderboard.spellings import short_name
-from xbench.leaderboard.verdicts.audit import PooledAudit
+from xbench.leaderboard.verdicts.audit import SATURATED, PooledAudit
 from xbench.leaderboard.verdicts.overview import (
     Overview,
     fails,
@@ -102,11 +102,7 @@ def _advice(kind: Overview) -> Advice:
     model = short_name(kind.tables[0].audit.board.model)
     subject = f"For {KINDS[kind.kind].plural if kind.kind else model}"
     metrics = [*dict.fromkeys(table.metric or "" for table in kind.decided or kind.tables)]
-    undecided = [
-        f"{_name(kind, table)} supports no winner ({_obstacle(table)})."
-        for table in kind.tables
-        if table not in kind.decided
-    ]
+    undecided = [_no_winner(kind, table) for table in kind.tables if table not in kind.decided]
     if (choice := kind.choice) is None:
         grounds = [*_why_none(kind), *undecided]
         return Advice(f"{subject}, nothing is recommended.", grounds, metrics=metrics)
@@ -147,6 +143,15 @@ def _leaders(kind: Overview, tables: Sequence[Recommendation]) -> str:
     for table in tables:
         led[table.best].append(table)
     return "; ".join(f"{name} on {_names(kind, own)}" for name, own in led.items())
+
+
+def _no_winner(kind: Overview, table: Recommendation) -> str:
+    """Where a tie is all that stands in the way of any advice, the tied explainers are named."""
+    said = f"{_name(kind, table)} supports no winner ({_obstacle(table)})."
+    if kind.choice is None and table.contest and _obstacle(table) == SATURATED:
+        tied = joined(table.contest.saturating)
+        return f"{said} {table.metric} cannot tell its leaders apart: {tied}."
+    return said
 
 
 def _obstacle(table: Recommendation) -> str:
