@@ -46,15 +46,11 @@ grids:
     explainers: [*cheap, decompx, *fast, *fitted]
   - &sst-pairs {<<: *sst, metrics: seqpg, pairs: 50, explainers: [*cheap, *fitted]}
   - {<<: *sst, part: esnli, tasks: esnli}
-  - &hatexplain
-    part: hatexplain
-    tasks: hatexplain
-    limit: 100
-    metrics: [*top-fifth, plausibility_auc]
-    explainers: [*basic, *mixings, decompx, ig-fast]
-  - {<<: *hatexplain, part: hatexplain-bcos, explainers: [bcos, random]}
+  - {<<: *sst, part: hatexplain, tasks: hatexplain}
+  - {<<: *sst-pairs, part: hatexplain, tasks: hatexplain}
   - {part: ag_news, tasks: ag_news, limit: 100, metrics: *top-fifth, explainers: *basic}
-  - {<<: *hatexplain, part: movies, tasks: movies, limit: 30, explainers: *basic}
+  - &movies {part: movies, tasks: movies, limit: 30, metrics: [*top-fifth, plausibility_auc],
+             explainers: *basic}
   - {part: squad, tasks: squad, limit: 100, metrics: comprehensiveness,
      explainers: [*basic, predicted-span]}
   # The limit is for each of BLiMP's nine subsets.
@@ -73,7 +69,7 @@ grids:
        contextcite, at2]
 
   # The page's example browser shows these texts, which are xbench's own.
-  - {<<: *hatexplain, part: demo, tasks: demo, limit: 30, ceiling: true,
+  - {<<: *movies, part: demo, tasks: demo, ceiling: true,
      explainers: [*basic, *mixings, decompx, occlusion, ig-fast]}
 
   # Every other explainer that applies. To add one of these cells, give it a grid above.
@@ -83,10 +79,11 @@ grids:
     explainers: [*fast-samplers, *other-decompx, *other-perturbations, *other-fitted]
   - {<<: *costly, tasks: sst2, metrics: seqpg,
      explainers: [*mixings, decompx, occlusion, ig-fast, *full, faml, best-of-random]}
-  - {<<: *costly, tasks: sst, metrics: seqpg, explainers: [decompx, *fast]}
+  - {<<: *costly, tasks: [sst, hatexplain], metrics: seqpg, explainers: [decompx, *fast]}
   - {<<: *costly, tasks: [sst, hatexplain, esnli, ag_news, movies, squad],
      explainers: [occlusion, *full, aml, *tuned, ivra]}
-  - {<<: *costly, tasks: [sst, esnli, ag_news, movies, blimp, ioi, demo], explainers: bcos}
+  - {<<: *costly, tasks: [sst, hatexplain, esnli, ag_news, movies, blimp, ioi, demo],
+     explainers: bcos}
   - {<<: *costly, tasks: demo, explainers: [*full, aml, *tuned, ivra]}
   - {<<: *costly, tasks: [ag_news, movies], explainers: [*mixings, decompx, ig-fast]}
   - {<<: *costly, tasks: squad,
