@@ -53,6 +53,7 @@ def run(
     budget: str | float | None = None,
     pairs: int | None = None,
     unit: str | None = None,
+    both_models: bool = False,
 ) -> Results:
     """Explain a task's examples, score the explanations, store both, and return the table.
 
@@ -96,6 +97,7 @@ def run(
         budget: A time such as "10m", or seconds. Examples are added until it is spent.
         unit: What is ranked and removed: "token", "word", "sentence" or "passage". By default, the
             protocol's, which for generated answers is the sentence.
+        both_models: Whether the other explainers also explain the model that `bcos` trains.
 
     Returns:
         The scores that were asked for. Printed, they are a table.
@@ -126,6 +128,7 @@ def run(
         metrics=_listed(metric),
         reference_model=None if reference_model is None else os.fspath(reference_model),
         ceiling=ceiling,
+        both_models=both_models,
         seeds=_listed(seed),
         force=force,
         out=user_path(out),

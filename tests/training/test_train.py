@@ -233,6 +233,23 @@ def test_a_run_converts_a_conventional_model_once_and_shows_both_accuracies(
     assert "is converted" not in messages and accuracies(again) == accuracies(rows)
 
 
+def test_the_other_explainers_can_explain_the_converted_model_too(cli, planted, tiny_folder):
+    run = ["run", "--task", "train.csv", "--model", tiny_folder, "--both-models", "--json"]
+    run += ["--metric", "comprehensiveness", "--explainer", "ixg", "--explainer", "attnlrp"]
+    status, _, message = cli(*run)
+    assert status == 2 and "--both-models needs a second model" in message
+    status, rows, messages = cli(*run, "--explainer", "bcos:epochs=1")
+    assert status == 0 and "attnlrp runs only on the original model" in messages
+    rows = [row for row in rows if row["metric"] == "comprehensiveness"]
+    means = {(row["model"], row["explainer"]): row["mean"] for row in rows}
+    converted = f"{tiny_folder}+bcos:epochs=1.0"
+    assert set(means) == {
+        *((tiny_folder, "ixg"), (tiny_folder, "attnlrp")),
+        *((converted, "ixg"), (converted, "bcos:epochs=1")),
+    }
+    assert means[converted, "ixg"] != means[tiny_folder, "ixg"]
+
+
 def test_a_changed_model_meets_the_pairs_of_its_original(planted, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     options = {"model": tiny.module(), "tokenizer": tiny.tokenizer(), "fit_task": "train.csv"}

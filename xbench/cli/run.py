@@ -52,6 +52,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--plant-seed", type=int, metavar="N", help="the seed of that training (default: 0)")
     add = parser.add_argument_group("suite").add_argument
     add(
+        "--both-models",
+        action="store_true",
+        help="run the other explainers also on the model that bcos trains",
+    )
+    add(
         "--suite",
         type=Path,
         metavar="FILE",

@@ -35,6 +35,7 @@ _SET_BY_THE_FILE = {
     "--reference-model": "reference_model",
     "--pairs": "pairs",
     "--ceiling": "ceiling",
+    "--both-models": "both_models",
     "--plant": "plant",
     "--plant-seed": "plant_seed",
 }

@@ -55,6 +55,7 @@ class Options:
     reference_model: str | None = None
     pairs: int | None = None
     ceiling: bool = False
+    both_models: bool = False
     seeds: Sequence[int] = (0,)
     force: bool = False
     out: Path = Path("results")

@@ -90,6 +90,11 @@ class Planner:
             one.name: change for one in explainers if (change := one.hook("model_change", model))
         }
         refuse_clashes("model", [(model.name + c.suffix, c.preset) for c in changes.values()])
+        if self.options.both_models and not changes:
+            raise UsageError(
+                "--both-models needs a second model, and no explainer here makes one from "
+                f"{model.name}. Leave it out, or add --explainer bcos for a classifier."
+            )
         plain = [explainer for explainer in explainers if explainer.name not in changes]
         asked = self._asked(model.kind)
         learns = any(stage_of(metric).needs_fit_data for metric in asked)
@@ -116,12 +121,15 @@ class Planner:
         else:  # The original is listed only for its accuracy, to compare the changed one's with.
             job = job_on(model, [resolve("random")])
             yield replace(job, metrics=[metric for metric in job.metrics if metric.always])
-        floors = [explainer for explainer in plain if explainer.preset.role == "floor"]
+        both = self.options.both_models
+        others = [explainer for explainer in plain if both or explainer.preset.role == "floor"]
         for explainer in explainers:
             if data and (change := changes.get(explainer.name)):
                 changed = self.models.changed(model, change, task, data)
                 note(f"{explainer.name} explains a new model, and is listed under {changed.name}.")
-                yield job_on(changed, [explainer, *floors], change.suffix)
+                yield job_on(
+                    changed, [explainer, *_able_to_explain(changed, others)], change.suffix
+                )
 
     def _fit_data(self, task: Task, planting: Planting | None) -> FitData:
         return (
@@ -174,6 +182,18 @@ def refuse_clashes(what: str, named: Sequence[tuple[str, Any]]) -> None:
                 f"The {what} name '{name}' is taken, and results are filed by name. "
                 f"Give each {what} a name of its own."
             )
+
+
+def _able_to_explain(changed: Model, explainers: Sequence[ExplainerSpec]) -> list[ExplainerSpec]:
+    """The others get a note and no refusal, which could come only after the training."""
+    able = []
+    for explainer in explainers:
+        try:
+            explainer.check(changed)
+            able.append(explainer)
+        except UsageError as error:
+            note(f"{explainer.name} runs only on the original model. {error}")
+    return able
 
 
 def _with_training_record(

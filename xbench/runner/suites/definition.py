@@ -69,6 +69,7 @@ class Grid(Settings):
     reference_model: Text | None = None
     pairs: PositiveInt | None = None
     ceiling: bool = False
+    both_models: bool = False
     left_out: Text | None = None
 
     def combinations(self) -> Iterator[Combination]:
@@ -134,7 +135,7 @@ def load_suite(path: Path) -> Suite:
 
 def _options(options: Options, grid: Grid, chosen: Combination) -> Options:
     shared = {"seeds", "split", "max_length", "labels", "fit_task", "reference_model", "ceiling"}
-    shared |= {"head", "special_tokens", "pairs"}
+    shared |= {"head", "special_tokens", "pairs", "both_models"}
     return replace(
         options,
         **grid.model_dump(include=shared),
