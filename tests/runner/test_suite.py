@@ -17,6 +17,7 @@ from xbench.metrics.protocol import load_protocol
 from xbench.models import load_model
 from xbench.runner.experiment import build_experiment
 from xbench.runner.options import Options
+from xbench.runner.stages.pairs import Pairs
 from xbench.runner.suites.timing import Timer
 
 pytestmark = pytest.mark.slow
@@ -99,6 +100,16 @@ def test_the_models_own_answers_are_counted_once(suite, monkeypatch):
     assert answering() == [6, 4]
     run("--part", "a", "--limit", 2)
     assert answering() == [4, 4]
+
+
+def test_both_texts_of_a_chosen_pair_cost_twice_a_texts_time(suite, monkeypatch):
+    monkeypatch.setattr(Timer, "explaining", lambda self, explainer: 1.0)
+    monkeypatch.setattr(Timer, "scoring", lambda self, metrics: 0.0)
+    # The tiny model gives every text one class, so it would choose no pair.
+    monkeypatch.setattr(Pairs, "examples", property(lambda self: self._experiment.task.sample(4)))
+    run = suite({"explainers": "ixg", "metrics": "seqpg", "limit": 1, "pairs": 2})
+    _, rows, said = run("--estimate", "--json")
+    assert rows[0]["seconds_by_explainer"]["ixg"] == 1 + 2 * 2 * 2, said
 
 
 def test_an_entity_late_in_its_text_is_no_bar_to_an_estimate(suite):

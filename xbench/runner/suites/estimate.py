@@ -108,8 +108,10 @@ class _Estimator:
                 is_timed = stage.can_be_timed
                 uncounted += [m.name for m in metrics if m.needs == "limits" or not is_timed]
                 seconds += len(missing) * timer().scoring(metrics) if can_time else 0
-                # A pair is twice as long as a text, and about half of the texts are in one.
-                explanations += len(missing) * isinstance(stage, PairStage)
+                if isinstance(stage, PairStage):
+                    # A pair is twice as long as a text. About half of a sample's texts are in
+                    # one, and all of those that `--pairs` chose.
+                    explanations += len(missing) * (2 if stage.leaves_the_sample else 1)
         if explanations:
             rate = self._rate(execution, entry, is_untrained, timer) if can_time else None
             seconds += explanations * (rate or 0)
