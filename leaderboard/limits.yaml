@@ -2,7 +2,8 @@
 # tables that have it, and any other beside the overall answer.
 limits:
   - text: >-
-      The models are small, the fits are brief, and there is one seed. Not every table has the
+      The models are small and the fits are brief. There is one seed, except for aml and ivra on
+      sst2; the three of bcos-folded are alike, as its fit draws nothing. Not every table has the
       sampled and the fitted explainers, so a winner is the best of those that ran.
   - text: The board has one table of generated answers, and none with a planted shortcut.
   - text: >-
@@ -10,8 +11,8 @@ limits:
       which the CSV names, so compare times only within a table.
   - metric: seqpg
     text: >-
-      On seqpg the costly explainers are left out, and those that ignore the class score 0.5, so the
-      field is small.
+      On seqpg the costly explainers are left out, but for ig, lime, shap and decompx on sst2. Those
+      that ignore the class score 0.5, so the field is small.
   - task: movies
     text: >-
       The model learned from SST-2's sentences. 26 of the 30 reviews are cut to 512 tokens, and 24

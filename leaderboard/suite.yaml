@@ -14,7 +14,7 @@ lists:
   tuned: &tuned [faml, best-of-random]
   other-decompx: &other-decompx [decompx-norm, decompx-bias-token]
   other-perturbations: &other-perturbations [sig, shapley-sampling]
-  other-fitted: &other-fitted [aml-budget, aml-full, smat]
+  other-fitted: &other-fitted [aml-budget, aml-full, faml-by-loss, smat]
   top-fifth: &top-fifth [comprehensiveness, sufficiency]
   faithfulness: &faithfulness
     [*top-fifth, aopc_comprehensiveness, aopc_sufficiency, log_odds, consistency]
@@ -26,11 +26,20 @@ grids:
     tasks: sst2
     limit: 200
     metrics: *faithfulness
-    explainers: [*basic, *mixings, decompx, occlusion, ig-fast]
+    explainers: [*cheap, decompx, occlusion, *fast]
   - {<<: *sst2, part: sst2-full, explainers: *full}
-  - {<<: *sst2, part: sst2-fitted, explainers: [aml, *tuned, ivra]}
-  - {<<: *sst2, part: sst2-bcos, explainers: [bcos, random]}
-  - {<<: *sst2, part: sst2-seqpg, metrics: seqpg, explainers: [*basic, bcos, aml, ivra]}
+  - {<<: *sst2, part: sst2-fitted, seeds: [0, 1, 2], explainers: *fitted}
+  - {<<: *sst2, part: sst2-tuned, explainers: *tuned}
+  - &sst2-pairs {<<: *sst2, part: sst2-pairs, metrics: seqpg, pairs: 50,
+                 explainers: [*cheap, *fitted]}
+  - {<<: *sst2-pairs, part: sst2-full-pairs, explainers: [decompx, *full]}
+  # The trained B-cos model, under its own explanation and under the post-hoc ones that it allows.
+  - <<: *sst2
+    part: sst2-bcos
+    both_models: true
+    explainers: [bcos, random, ixg, grad-norm, attention, rollout, grad-attention, occlusion, *fast]
+  - {<<: *sst2-pairs, part: sst2-bcos, both_models: true,
+     explainers: [bcos, random, ixg, attention]}
   # The same attributions under other rules: words in place of tokens, and sizes rounded up.
   - <<: *sst2
     part: sst2-eraser
@@ -78,7 +87,7 @@ grids:
     tasks: [sst2, sst, hatexplain, esnli, ag_news, movies, demo]
     explainers: [*fast-samplers, *other-decompx, *other-perturbations, *other-fitted]
   - {<<: *costly, tasks: sst2, metrics: seqpg,
-     explainers: [*mixings, decompx, occlusion, ig-fast, *full, faml, best-of-random]}
+     explainers: [occlusion, *fast, *tuned]}
   - {<<: *costly, tasks: [sst, hatexplain], metrics: seqpg, explainers: [decompx, *fast]}
   - {<<: *costly, tasks: [sst, hatexplain, esnli, ag_news, movies, squad],
      explainers: [occlusion, *full, aml, *tuned, ivra]}

@@ -5,6 +5,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -69,6 +70,18 @@ def test_the_board_has_the_main_methods_and_metrics():
     }
 
 
+def test_the_nine_named_explainers_meet_and_have_all_eight_named_metrics():
+    rows = pd.read_csv(ROOT / "tables.csv").dropna(subset="mean").query("protocol == 'standard'")
+    rows["method"] = rows["explainer"].str.removesuffix("-fast")
+    nine = {"bcos-folded", "ivra", "aml", "ixg", "ig", "lime", "shap", "rollout", "decompx"}
+    eight = {"comprehensiveness", "sufficiency", "aopc_comprehensiveness", "log_odds"}
+    eight |= {"consistency", "plausibility_auc", "mrr", "seqpg"}
+    assert set(product(nine, eight)) <= set(zip(rows["method"], rows["metric"], strict=True))
+    met = rows.query("metric == 'comprehensiveness' and n >= 200").groupby(["task", "model"])
+    tasks = {task for (task, _), own in met if nine <= set(own["method"])}
+    assert tasks >= {"sst2", "sst", "hatexplain", "esnli"}
+
+
 def test_every_cell_of_the_suite_has_scores_or_is_left_out_on_purpose():
     assert set(pd.read_csv(ROOT / "tables.csv")["left_out"].dropna()) == {"for cost"}
 
@@ -77,10 +90,11 @@ def test_the_readme_quotes_the_board():
     section = (ROOT.parent / "README.md").read_text().split("## The leaderboard")[1].split("##")[0]
     quoted = [line for line in section.splitlines() if line.startswith("| `")]
     tables = (ROOT / "tables.md").read_text().replace("**", "")
-    assert len(quoted) == 12
+    table = tables.split("### sst2 (validation)")[1].split("###")[0]
+    assert len(quoted) == 14
     for line in quoted:
         scores, cost = line.replace("`", "").removesuffix(" |").rsplit(" | ", 1)
-        (row,) = [row for row in tables.splitlines() if row.startswith(scores)]
+        (row,) = [row for row in table.splitlines() if row.startswith(scores)]
         assert all(f"| {part} |" in row for part in cost.split(", after a fit of "))
 
 
