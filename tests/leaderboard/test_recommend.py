@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -283,7 +284,14 @@ def test_the_published_results():
         assert name not in [found[task]["best"], found[task]["cheapest"], *as_good(found[task])]
     (aml,) = [one for one in found["sst2"]["candidates"] if one["explainer"] == "aml"]
     gap = [aml[key] for key in ("gap", "gap_low", "gap_high")]
-    assert gap == pytest.approx([0.084, 0.030, 0.138], abs=0.002)
+    scores = pd.read_parquet(PUBLISHED / "scores").query(
+        "task == 'sst2' and protocol == 'standard' and metric == 'comprehensiveness'"
+    )
+    original = scores[scores["model_change"].isna()]
+    means = original.pivot_table("value", "example_id", "explainer")  # Over the seeds.
+    best = means[found["sst2"]["best"]]
+    interval = stats.ttest_rel(best, means["aml"]).confidence_interval()
+    assert gap == pytest.approx([(best - means["aml"]).mean(), *interval], abs=0.002)
     squad = found["squad"]
     assert (squad["best"], squad["cheapest"], squad["flags"]) == (None, None, ["saturated"])
     assert (found["ag_news"]["best"], found["ag_news"]["cheapest"]) == ("attnlrp", "attnlrp")
