@@ -64,10 +64,9 @@ grids:
      explainers: [*basic, predicted-span]}
   # The limit is for each of BLiMP's nine subsets.
   - &blimp {part: blimp, tasks: blimp, limit: 100, metrics: mrr,
-            explainers: [*basic, logit, alti-logit]}
-  - {<<: *blimp, part: blimp-controls, explainers: [first, last, longest]}
+            explainers: [*controls, *one-pass, logit, alti-logit]}
   - {<<: *blimp, part: ioi, tasks: ioi,
-     explainers: [*basic, logit, alti-logit, occlusion, ig-fast]}
+     explainers: [*controls, *one-pass, logit, alti-logit, occlusion, *fast]}
 
   # Generated answers. A row of xquad-swapped counts only if the model repeats the planted name.
   - part: xquad-swapped
@@ -97,6 +96,6 @@ grids:
   - {<<: *costly, tasks: [ag_news, movies], explainers: [*mixings, decompx, ig-fast]}
   - {<<: *costly, tasks: squad,
      explainers: [*mixings, ig-fast, *other-perturbations, *other-fitted]}
-  - {<<: *costly, tasks: blimp, explainers: [occlusion, ig-fast]}
+  - {<<: *costly, tasks: blimp, explainers: [occlusion, *fast]}
   - {<<: *costly, tasks: [blimp, ioi],
-     explainers: [*full, *fast-samplers, *other-perturbations, best-of-random]}
+     explainers: [*full, *other-perturbations, best-of-random]}
