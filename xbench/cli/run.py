@@ -42,6 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="add examples, for all explainers alike, until a time such as 10m is spent; it covers "
         "loading, training and fits, and the same command later goes on from there",
     )
+    add(
+        "--both-models",
+        action="store_true",
+        help="run the other explainers also on the model that bcos trains",
+    )
     add = parser.add_argument_group("ground truth").add_argument
     add(
         "--plant",
@@ -51,11 +56,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--plant-seed", type=int, metavar="N", help="the seed of that training (default: 0)")
     add = parser.add_argument_group("suite").add_argument
-    add(
-        "--both-models",
-        action="store_true",
-        help="run the other explainers also on the model that bcos trains",
-    )
     add(
         "--suite",
         type=Path,
