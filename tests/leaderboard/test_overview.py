@@ -10,12 +10,12 @@ from xbench.leaderboard.render.answer import overall_answer
 def table(folder, rng):
     """Stores one table. Each explainer has a mean, and may have its seconds after it."""
 
-    def store(task, spread=0.03, of_model="accuracy", model="tiny", **means):
+    def store(task, spread=0.03, of_model="accuracy", model="tiny", subsets=None, **means):
         shared = rng.normal(0, 0.1, 400)
         for name, given in ({"random": 0.0} | means).items():
             mean, seconds = given if isinstance(given, tuple) else (given, 0.01)
             noise = shared + rng.normal(0, spread, 400)
-            where = {"task": task, "model": model, "seconds": seconds}
+            where = {"task": task, "model": model, "seconds": seconds, "subsets": subsets}
             folder.scores(name, mean + noise - noise.mean(), **where)
             folder.scores(name, [1.0] * 400, of_model, metric_role="model", **where)
 
@@ -109,6 +109,18 @@ def test_a_smaller_table_of_the_same_texts_is_not_hidden_if_it_disagrees(
         folder.scores(explainer, [1.0] * 30, "accuracy", task="a", **other)
     advice = answer(folder).advice[0]
     assert "ig comes closest" in advice.headline and advice.grounds[1].endswith(f"on {name}.")
+
+
+def test_the_mean_of_a_group_is_no_advice_if_its_leader_fails_on_most_subsets(folder, table):
+    # ig has the best mean, 0.6 against 0.4, but each subset has a rival that is far ahead.
+    for subset, (ixg, lime) in {"a": (0.8, 0.0), "b": (0.0, 0.8)}.items():
+        table(f"group/{subset}", subsets=2, ig=0.6, ixg=ixg, lime=lime)
+    advice = answer(folder).advice[0]
+    assert advice.headline == "For classifiers, nothing is recommended."
+    assert advice.grounds[0].endswith("Leading by mean: ig on group.")
+    assert advice.grounds[1].startswith("On 2 of the 2 subsets of group, ig is clearly behind")
+    table("group/b", subsets=2, ig=0.6, ixg=0.0, lime=0.3)
+    assert "ig comes closest" in answer(folder).advice[0].headline
 
 
 def test_a_filter_never_makes_advice_surer_or_mixes_models(folder, table):

@@ -35,6 +35,7 @@ from xbench.leaderboard.verdicts.review import Review
 from xbench.store.schema import BY_CONSTRUCTION
 
 _MARKS = {"as good": "✓", "undecided": "?", "behind": "✗"}
+_FAILS = "clearly behind a rival, or not clearly above a floor or a control"
 _MARGIN = "The margin is a tenth of the way from the floor to the best."
 _PICTURE_NOTES = [
     "100% is the best candidate of a table, and 0% its floor. ✓ Shown to be within the margin of "
@@ -112,10 +113,7 @@ def _advice(kind: Overview) -> Advice:
         headline = f"{subject}, {'use' if kind.is_sure else 'start with'} {choice}."
     grounds = [f"By {joined(metrics)}, it {_record(kind, choice)}."]
     if elsewhere := [one for one in kind.failures(choice) if one not in kind.decided]:
-        grounds.append(
-            "It is clearly behind a rival, or not clearly above a floor or a control, on "
-            f"{_names(kind, elsewhere)}."
-        )
+        grounds.append(f"It is {_FAILS}, on {_names(kind, elsewhere)}.")
     grounds.append(f"It takes {_cost(kind, choice)}.")
     unfitted = kind.cheapest_unfitted
     others = dict.fromkeys(
@@ -136,6 +134,14 @@ def _why_none(kind: Overview) -> Iterator[str]:
         "No explainer was run on every table, beats their floors and controls, and holds on at "
         f"least half of them. Leading by mean: {_leaders(kind, kind.decided)}."
     )
+    for table in kind.decided:
+        if table.best and kind.mostly_fails(table, table.best):
+            subsets = kind.subsets(table)
+            failed = sum(fails(one, table.best) for one in subsets)
+            yield (
+                f"On {failed} of the {len(subsets)} subsets of {_name(kind, table)}, "
+                f"{table.best} is {_FAILS}."
+            )
 
 
 def _leaders(kind: Overview, tables: Sequence[Recommendation]) -> str:

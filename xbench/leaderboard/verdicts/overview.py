@@ -43,7 +43,7 @@ class Overview:
         """The candidates that could be advised, best first.
 
         Each beats the floors and controls of every decided table, has met a rival, and fails on at
-        most half of the tables.
+        most half of the tables, and of each decided group's subsets.
         """
 
         def standing(name: str) -> tuple[int, int, float, str]:
@@ -58,7 +58,11 @@ class Overview:
         if not any(table.candidates[1:] for table in self.decided):
             return []
         names = (one.explainer for one in self.decided[0].candidates)
-        sound = (name for name in names if all(_clears(table, name) for table in self.decided))
+        sound = (
+            name
+            for name in names
+            if all(_clears(t, name) and not self.mostly_fails(t, name) for t in self.decided)
+        )
         return sorted(
             (one for one in sound if standing(one)[0] <= len(self.tables) / 2), key=standing
         )
@@ -105,6 +109,14 @@ class Overview:
 
     def failures(self, name: str) -> list[Recommendation]:
         return [table for table in (*self.tables, *self.repeats) if fails(table, name)]
+
+    def subsets(self, group: Recommendation) -> list[Recommendation]:
+        return [one for one in self.repeats if group_of(one.audit.board, [group.audit.board])]
+
+    def mostly_fails(self, group: Recommendation, name: str) -> bool:
+        """Whether it fails on most of a group's subsets, which their mean can hide."""
+        subsets = self.subsets(group)
+        return sum(fails(one, name) for one in subsets) > len(subsets) / 2
 
     def needs_fit(self, name: str) -> bool:
         return any(costs[name].fit_seconds for costs in self._costs)
