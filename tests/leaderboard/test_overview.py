@@ -70,6 +70,25 @@ def test_a_leader_of_some_tables_is_named_and_what_mostly_fails_is_not_advised(f
     assert advice.grounds[0].endswith("Leading by mean: shap on a; lime on c; ig on b.")
 
 
+def test_an_explainer_that_missed_a_table_can_be_advised_but_not_surely(folder, table):
+    for task in "ab":
+        table(task, shap=(0.9, 2.0), attnlrp=(0.6, 0.1), ixg=(0.2, 0.1), ig=(0.7, 0.3))
+    table("c", attnlrp=(0.6, 0.1), ixg=(0.2, 0.1))
+    advice = answer(folder).advice[0]
+    assert advice.headline == "For classifiers, start with shap."
+    assert advice.grounds[0].endswith("; and untested on c.")
+    # ig has the better mean, and takes more than a tenth of shap's two seconds.
+    assert advice.grounds[2].startswith("In a tenth of that time and without a fit, attnlrp does")
+    assert advice.grounds[2].endswith("on c (1 rival); and clearly behind on a and b.")
+
+
+def test_missing_a_table_is_no_better_than_failing_on_it(folder, table):
+    for task in "ab":
+        table(task, shap=0.81, ig=0.8)
+    table("c", lime=0.9, ig=0.5)
+    assert "ig comes closest" in answer(folder).advice[0].headline
+
+
 def test_what_fails_to_beat_the_floor_somewhere_is_never_advised(folder, table):
     table("a", ig=0.8, ixg=0.0)
     table("b", ig=0.0, ixg=0.8)

@@ -42,7 +42,21 @@ class ExplainerCost:
 
 
 def undercuts(first: str, second: str, tables: Sequence[Mapping[str, ExplainerCost]]) -> bool:
-    return all(costs[first].is_clearly_below(costs[second]) for costs in tables)
+    return all(one.is_clearly_below(other) for one, other in _side_by_side(first, second, tables))
+
+
+def is_far_quicker(first: str, second: str, tables: Sequence[Mapping[str, ExplainerCost]]) -> bool:
+    """Whether it takes at most a tenth of the time."""
+    return all(
+        one.compares_with(other) and 10 * (one.seconds or 0) <= (other.seconds or 0)
+        for one, other in _side_by_side(first, second, tables)
+    )
+
+
+def _side_by_side(
+    first: str, second: str, tables: Sequence[Mapping[str, ExplainerCost]]
+) -> list[tuple[ExplainerCost, ExplainerCost]]:
+    return [(costs[first], costs[second]) for costs in tables if {first, second} <= costs.keys()]
 
 
 def cheapest(names: Sequence[str], tables: Sequence[Mapping[str, ExplainerCost]]) -> str | None:

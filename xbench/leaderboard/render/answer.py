@@ -120,6 +120,12 @@ def _advice(kind: Overview) -> Advice:
         filter(None, [kind.cheaper, unfitted if kind.needs_fit(choice) else None])
     )
     grounds += [f"{one} takes {_cost(kind, one)}, and {_record(kind, one)}." for one in others]
+    if not others and (quick := kind.best_quick):
+        others = {quick: None}
+        grounds.append(
+            f"In a tenth of that time and without a fit, {quick} does best by mean. It takes "
+            f"{_cost(kind, quick)}, and {_record(kind, quick)}."
+        )
     boards = (table.audit.board for table in kind.decided)
     earlier = dict.fromkeys(one for own in boards for one in version_notes(own, [choice, *others]))
     reservations = [*earlier, *_reservations(kind, choice), *undecided]
@@ -131,8 +137,9 @@ def _why_none(kind: Overview) -> Iterator[str]:
         yield from (f"{one.best} has no rival on {_name(kind, one)}." for one in kind.decided)
         return
     yield (
-        "No explainer was run on every table, beats their floors and controls, and holds on at "
-        f"least half of them. Leading by mean: {_leaders(kind, kind.decided)}."
+        "To be advised, an explainer must have run on most tables, beat their floors and controls, "
+        "and hold on at least half of the tables and subsets. None does. "
+        f"Leading by mean: {_leaders(kind, kind.decided)}."
     )
     for table in kind.decided:
         if table.best and kind.mostly_fails(table, table.best):
@@ -178,11 +185,13 @@ def _record(kind: Overview, name: str) -> str:
         parts.append(f"neither clearly behind nor shown to be as good on {_names(kind, tables)}")
     if tables := kind.where(name, "behind"):
         parts.append(f"clearly behind on {_names(kind, tables)}")
+    if tables := kind.missed(name):
+        parts.append(f"untested on {_names(kind, tables)}")
     return "is " + "; and ".join(parts)
 
 
 def _cost(kind: Overview, name: str) -> str:
-    costs = [table.audit.board.costs[name] for table in kind.decided]
+    costs = [table.audit.board.costs[name] for table in kind.judged_on(name)]
     times = [cost.seconds for cost in costs if cost.seconds is not None]
     fits = [cost.fit_seconds for cost in costs if cost.fit_seconds]
     fit = f", after a fit of {span(fits, duration)}" if fits else ""
@@ -191,7 +200,7 @@ def _cost(kind: Overview, name: str) -> str:
 
 def _reservations(kind: Overview, name: str) -> Iterator[str]:
     behind, tuned = defaultdict(list), {}
-    for table in kind.decided:
+    for table in kind.judged_on(name):
         metric = table.metric or ""
         for other in dissent_from(table.audit, metric, name):
             behind[other].append(table)
@@ -207,9 +216,7 @@ def _reservations(kind: Overview, name: str) -> Iterator[str]:
         yield _MARGIN
     if kind.is_partial:
         yield "Explainers that were left out may do better."
-    if absent := [
-        t for t in kind.decided if not all(status(o, t.best or "") for o in kind.decided)
-    ]:
+    if absent := [one for one in kind.decided if one.best != name and kind.missed(one.best or "")]:
         yield f"Leading by mean, but not compared on every table: {_leaders(kind, absent)}."
 
 

@@ -10,7 +10,7 @@ from statistics import fmean
 
 from xbench.catalogue import bundled_task
 from xbench.leaderboard.board import Board
-from xbench.leaderboard.costs import ExplainerCost, cheapest, undercuts
+from xbench.leaderboard.costs import ExplainerCost, cheapest, is_far_quicker, undercuts
 from xbench.leaderboard.names import covers
 from xbench.leaderboard.statistics.bootstrap import NEGLIGIBLE
 from xbench.leaderboard.verdicts.contest import Contest
@@ -39,33 +39,34 @@ class Overview:
         return [table for table in self.tables if table.best]
 
     @cached_property
+    def sound(self) -> list[str]:
+        """The candidates of most decided tables that beat the floors and controls of each."""
+        names = dict.fromkeys(one.explainer for table in self.decided for one in table.candidates)
+        return [
+            name
+            for name in names
+            if len(tables := self.judged_on(name)) > len(self.decided) / 2
+            and any(table.candidates[1:] for table in tables)
+            and all(_clears(one, name) and not self.mostly_fails(one, name) for one in tables)
+        ]
+
+    @cached_property
     def contenders(self) -> list[str]:
-        """The candidates that could be advised, best first.
+        """Those that could be advised, best first. Each holds on at least half of the tables."""
 
-        Each beats the floors and controls of every decided table, has met a rival, and fails on at
-        most half of the tables, and of each decided group's subsets.
-        """
-
-        def standing(name: str) -> tuple[int, int, float, str]:
-            failures = sum(fails(table, name) for table in self.tables)
+        def standing(name: str) -> tuple[int, int, int, float, str]:
+            # An explainer must not gain by missing a table, so that counts as a failure.
+            missed = len(self.missed(name))
             return (
-                failures,
+                missed + sum(fails(table, name) for table in self.tables),
+                missed,
                 -len(self.where(name, "as good")),
                 -mean_share(self.decided, name),
                 name,
             )
 
-        if not any(table.candidates[1:] for table in self.decided):
-            return []
-        names = (one.explainer for one in self.decided[0].candidates)
-        sound = (
-            name
-            for name in names
-            if all(_clears(t, name) and not self.mostly_fails(t, name) for t in self.decided)
-        )
-        return sorted(
-            (one for one in sound if standing(one)[0] <= len(self.tables) / 2), key=standing
-        )
+        holding = (one for one in self.sound if standing(one)[0] <= len(self.tables) / 2)
+        return sorted(holding, key=standing)
 
     @cached_property
     def as_good(self) -> list[str]:
@@ -100,9 +101,27 @@ class Overview:
         below = [one for one in unbeaten if choice and undercuts(one, choice, self._costs)]
         return cheapest(below, self._costs)
 
+    @cached_property
+    def best_quick(self) -> str | None:
+        """The best by mean share of those that need no fit, and a tenth of the choice's time."""
+        if (choice := self.choice) is None:
+            return None
+        quick = (
+            one
+            for one in self.sound
+            if not self.needs_fit(one) and is_far_quicker(one, choice, self._costs)
+        )
+        return max(quick, key=lambda one: mean_share(self.judged_on(choice), one), default=None)
+
     @property
     def cheapest_unfitted(self) -> str | None:
         return cheapest([one for one in self.as_good if not self.needs_fit(one)], self._costs)
+
+    def judged_on(self, name: str) -> list[Recommendation]:
+        return [table for table in self.decided if status(table, name)]
+
+    def missed(self, name: str) -> list[Recommendation]:
+        return [table for table in self.decided if not status(table, name)]
 
     def where(self, name: str, wanted: CandidateStatus) -> list[Recommendation]:
         return [table for table in self.decided if status(table, name) == wanted]
@@ -119,7 +138,7 @@ class Overview:
         return sum(fails(one, name) for one in subsets) > len(subsets) / 2
 
     def needs_fit(self, name: str) -> bool:
-        return any(costs[name].fit_seconds for costs in self._costs)
+        return any(costs[name].fit_seconds for costs in self._costs if name in costs)
 
     @property
     def _costs(self) -> list[dict[str, ExplainerCost]]:
