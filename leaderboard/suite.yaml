@@ -46,6 +46,9 @@ grids:
     protocols: eraser
     metrics: aopc_comprehensiveness
     explainers: [random, ixg, rollout, attnlrp, decompx, occlusion, *full, aml]
+  # A search for the best ranking of each example, which shows how much room is left.
+  - {<<: *sst2, part: sst2-ceiling, ceiling: true, metrics: [*top-fifth, log_odds],
+     explainers: random}
 
   - &sst
     part: sst
