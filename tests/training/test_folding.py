@@ -96,3 +96,15 @@ def test_the_papers_preset_has_its_settings_for_each_task():
         (1.5, 3e-5, False),
         (1.5, 2e-5, False),
     ]
+
+
+def test_nearly_constant_states_with_one_huge_coordinate_fold_without_a_warning(recwarn):
+    torch.manual_seed(0)
+    states = 1 + 0.01 * torch.randn(6000, 768)
+    states[:, 0] += 28
+    layer, bias = torch.nn.Linear(768, 3, bias=False), torch.tensor([1.0, -2.0, 3.0])
+    with torch.no_grad():
+        wanted = layer(states) + bias
+        folding._fit(layer, bias, states)
+        torch.testing.assert_close(layer(states), wanted, atol=0.01, rtol=0)
+    assert not recwarn

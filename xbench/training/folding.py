@@ -7,12 +7,14 @@ and b.
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.linalg import LinAlgWarning
 from sklearn.linear_model import Ridge
 from torch import Tensor, nn
 from transformers import Conv1D
@@ -60,7 +62,11 @@ def _fit(layer: Any, bias: Tensor | None, states: Tensor) -> None:
     if bias is not None:
         x = states.cpu().numpy()
         ridge = Ridge(_PENALTY * np.square(x).sum(1).mean(), fit_intercept=False)
-        constant = torch.from_numpy(ridge.fit(x, np.ones(len(x), x.dtype)).coef_).to(bias)
+        # Real states look ill-conditioned in float32. Rounding moves v . x by up to 2e-4, which is
+        # far less than the fit's own error of 1e-2.
+        with warnings.catch_warnings(action="ignore", category=LinAlgWarning):
+            ridge.fit(x, np.ones(len(x), x.dtype))
+        constant = torch.from_numpy(ridge.coef_).to(bias)
         layer.weight += torch.outer(bias, constant)
     if isinstance(layer, bcos.BcosLinear):
         # The cosine weakens each row. One least-squares gain brings it back to W x.
