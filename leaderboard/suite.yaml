@@ -60,7 +60,8 @@ grids:
   - {<<: *sst, part: esnli, tasks: esnli}
   - {<<: *sst, part: hatexplain, tasks: hatexplain}
   - {<<: *sst-pairs, part: hatexplain, tasks: hatexplain}
-  - {part: ag_news, tasks: ag_news, limit: 100, metrics: *top-fifth, explainers: *basic}
+  - {<<: *sst, part: ag_news, tasks: ag_news, metrics: *faithfulness}
+  - {<<: *sst-pairs, part: ag_news, tasks: ag_news}
   - &movies {part: movies, tasks: movies, limit: 30, metrics: [*top-fifth, plausibility_auc],
              explainers: *basic}
   - {part: squad, tasks: squad, limit: 100, metrics: comprehensiveness,
@@ -90,13 +91,14 @@ grids:
     explainers: [*fast-samplers, *other-decompx, *other-perturbations, *other-fitted]
   - {<<: *costly, tasks: sst2, metrics: seqpg,
      explainers: [occlusion, *fast, *tuned]}
-  - {<<: *costly, tasks: [sst, hatexplain], metrics: seqpg, explainers: [decompx, *fast]}
+  - {<<: *costly, tasks: [sst, hatexplain, ag_news], metrics: seqpg,
+     explainers: [decompx, *fast]}
   - {<<: *costly, tasks: [sst, hatexplain, esnli, ag_news, movies, squad],
      explainers: [occlusion, *full, aml, *tuned, ivra]}
   - {<<: *costly, tasks: [sst, hatexplain, esnli, ag_news, movies, blimp, ioi, demo],
      explainers: bcos}
   - {<<: *costly, tasks: demo, explainers: [*full, aml, *tuned, ivra]}
-  - {<<: *costly, tasks: [ag_news, movies], explainers: [*mixings, decompx, ig-fast]}
+  - {<<: *costly, tasks: movies, explainers: [*mixings, decompx, ig-fast]}
   - {<<: *costly, tasks: squad,
      explainers: [*mixings, ig-fast, *other-perturbations, *other-fitted]}
   - {<<: *costly, tasks: blimp, explainers: [occlusion, *fast]}

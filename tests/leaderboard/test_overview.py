@@ -64,6 +64,7 @@ def test_a_leader_of_some_tables_is_named_and_what_mostly_fails_is_not_advised(f
     advice = answer(folder).advice[0]
     assert advice.explainers == ["ig"] and "comes closest" in advice.headline
     assert advice.reservations[-1].endswith("not compared on every table: shap on a.")
+    assert list(picture(folder)[1]) == ["ig", "ixg", "shap"]
     table("c", lime=0.9, ig=0.5, ixg=0.2)
     advice = answer(folder).advice[0]
     assert advice.headline == "For classifiers, nothing is recommended."

@@ -79,7 +79,7 @@ def test_the_nine_named_explainers_meet_and_have_all_eight_named_metrics():
     assert set(product(nine, eight)) <= set(zip(rows["method"], rows["metric"], strict=True))
     met = rows.query("metric == 'comprehensiveness' and n >= 200").groupby(["task", "model"])
     tasks = {task for (task, _), own in met if nine <= set(own["method"])}
-    assert tasks >= {"sst2", "sst", "hatexplain", "esnli"}
+    assert tasks >= {"sst2", "sst", "hatexplain", "esnli", "ag_news"}
 
 
 def test_every_cell_of_the_suite_has_scores_or_is_left_out_on_purpose():

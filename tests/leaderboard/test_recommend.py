@@ -294,7 +294,7 @@ def test_the_published_results():
     assert gap == pytest.approx([(best - means["aml"]).mean(), *interval], abs=0.002)
     squad = found["squad"]
     assert (squad["best"], squad["cheapest"], squad["flags"]) == (None, None, ["saturated"])
-    assert (found["ag_news"]["best"], found["ag_news"]["cheapest"]) == ("attnlrp", "attnlrp")
+    assert (found["ag_news"]["best"], found["ag_news"]["cheapest"]) == ("cp-lrp", "cp-lrp")
 
 
 @pytest.mark.slow

@@ -247,8 +247,12 @@ def _picture(kinds: Sequence[Overview]) -> Table:
     for kind in kinds:
         headings += [Heading(_name(kind, table), _detail(table)) for table in kind.tables]
         present = {one.explainer for table in kind.tables for one in table.candidates}
-        shares = {name: mean_share(kind.decided, name) for name in sorted(present)}
-        order |= dict.fromkeys(sorted(shares, key=shares.__getitem__, reverse=True))
+        # A high share on a few tables must not put an explainer above those that faced more.
+        places = {
+            name: (kind.is_widely_judged(name), mean_share(kind.decided, name))
+            for name in sorted(present)
+        }
+        order |= dict.fromkeys(sorted(places, key=places.__getitem__, reverse=True))
     tables = [table for kind in kinds for table in kind.tables]
     rows = [[TableEntry(name, explainer=name), *(_cell(t, name) for t in tables)] for name in order]
     return Table("All explainers across the tasks", headings, rows, notes=_PICTURE_NOTES)

@@ -45,7 +45,8 @@ class Overview:
         return [
             name
             for name in names
-            if len(tables := self.judged_on(name)) > len(self.decided) / 2
+            for tables in [self.judged_on(name)]
+            if self.is_widely_judged(name)
             and any(table.candidates[1:] for table in tables)
             and all(_clears(one, name) and not self.mostly_fails(one, name) for one in tables)
         ]
@@ -119,6 +120,9 @@ class Overview:
 
     def judged_on(self, name: str) -> list[Recommendation]:
         return [table for table in self.decided if status(table, name)]
+
+    def is_widely_judged(self, name: str) -> bool:
+        return len(self.judged_on(name)) > len(self.decided) / 2
 
     def missed(self, name: str) -> list[Recommendation]:
         return [table for table in self.decided if not status(table, name)]
