@@ -5,7 +5,7 @@ limits:
       The models are small and the fits are brief. There is one seed, except for aml and ivra on
       sst2; the three of bcos-folded are alike, as its fit draws nothing. Not every table has the
       sampled and the fitted explainers, so a winner is the best of those that ran.
-  - text: The board has one table of generated answers, and none with a planted shortcut.
+  - text: The board has no table with a planted shortcut.
   - text: >-
       Times are from one thread, and small gaps are noise. The tables ran on different processors,
       which the CSV names, so compare times only within a table.
@@ -25,6 +25,10 @@ limits:
     text: >-
       The rationale is often the first word, where GPT-2's attention rests whatever the text. That
       earns attention and rollout their MRR of 1 on three subsets, and the controls as much.
+  - task: xquad
+    text: >-
+      A context has about five sentences, and the answer is a few words copied from one of them. So
+      the control overlap, which only matches words, comes near the best.
   - task: xquad-swapped
     text: >-
       Each answer is a name that a small model copies from one sentence. That is the easiest case,

@@ -73,12 +73,14 @@ grids:
      explainers: [*controls, *one-pass, logit, alti-logit, occlusion, *fast]}
 
   # Generated answers. A row of xquad-swapped counts only if the model repeats the planted name.
-  - part: xquad-swapped
+  - &answers
+    part: xquad-swapped
     tasks: xquad-swapped
     limit: 100
     explainers:
       [*controls, overlap, ixg, grad-norm, attention, attnlrp, cp-lrp, gim, leave-one-out,
        contextcite, at2]
+  - {<<: *answers, part: xquad, tasks: xquad}
 
   # The page's example browser shows these texts, which are xbench's own.
   - {<<: *movies, part: demo, tasks: demo, ceiling: true,

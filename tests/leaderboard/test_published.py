@@ -55,7 +55,7 @@ def test_the_committed_results_are_small_and_hold_only_text_that_may_be_publishe
     assert names == {"EXPORT.txt", "plans", "runs", "scores"}
     with_text = [path for path in ROOT.rglob("*.parquet") if path.parent.name not in names]
     tasks = {task for path in with_text for task in pd.read_parquet(path)["task"]}
-    assert tasks == {"demo", "esnli", "xquad-swapped"}
+    assert tasks == {"demo", "esnli", "xquad", "xquad-swapped"}
 
 
 @pytest.mark.slow
