@@ -5,7 +5,10 @@ limits:
       The models are small and the fits are brief. There is one seed, except for aml and ivra on
       sst2; the three of bcos-folded are alike, as its fit draws nothing. Not every table has the
       sampled and the fitted explainers, so a winner is the best of those that ran.
-  - text: The board has no table with a planted shortcut.
+  - metric: shortcut_precision
+    text: >-
+      Each shortcut is planted once, in one model. Another training seed can move a precision by
+      more than its interval shows, and a planted token is easier to find than most real evidence.
   - text: >-
       Times are from one thread, and small gaps are noise. The tables ran on different processors,
       which the CSV names, so compare times only within a table.
@@ -19,8 +22,8 @@ limits:
       lose some of their rationale.
   - task: squad
     text: >-
-      Removing a fifth of a passage, the answer included, leaves the answer almost no probability.
-      The best scores are all at that limit.
+      Removing a fifth of a passage leaves the answer almost no probability, so comprehensiveness
+      would be saturated and is not given. The samplers and the fitted explainers were not run.
   - task: blimp
     text: >-
       The rationale is often the first word, where GPT-2's attention rests whatever the text. That

@@ -64,13 +64,17 @@ grids:
   - {<<: *sst-pairs, part: ag_news, tasks: ag_news}
   - &movies {part: movies, tasks: movies, limit: 30, metrics: [*top-fifth, plausibility_auc],
              explainers: *basic}
-  - {part: squad, tasks: squad, limit: 100, metrics: comprehensiveness,
-     explainers: [*basic, predicted-span]}
+  # Removing a fifth of a passage leaves no answer, so comprehensiveness would be saturated.
+  - {part: squad, tasks: squad, limit: 100, metrics: [sufficiency, aopc_sufficiency, log_odds],
+     explainers: [*cheap, predicted-span]}
   # The limit is for each of BLiMP's nine subsets.
   - &blimp {part: blimp, tasks: blimp, limit: 100, metrics: mrr,
             explainers: [*controls, *one-pass, logit, alti-logit]}
   - {<<: *blimp, part: ioi, tasks: ioi,
      explainers: [*controls, *one-pass, logit, alti-logit, occlusion, *fast]}
+
+  - {part: shortcuts, tasks: sst2, plant: [token, context, pair], limit: 100,
+     explainers: [*cheap, decompx, occlusion, *fast]}
 
   # Generated answers. A row of xquad-swapped counts only if the model repeats the planted name.
   - &answers
@@ -102,7 +106,7 @@ grids:
   - {<<: *costly, tasks: demo, explainers: [*full, aml, *tuned, ivra]}
   - {<<: *costly, tasks: movies, explainers: [*mixings, decompx, ig-fast]}
   - {<<: *costly, tasks: squad,
-     explainers: [*mixings, ig-fast, *other-perturbations, *other-fitted]}
+     explainers: [ig-fast, *other-perturbations, *other-fitted]}
   - {<<: *costly, tasks: blimp, explainers: [occlusion, *fast]}
   - {<<: *costly, tasks: [blimp, ioi],
      explainers: [*full, *other-perturbations, best-of-random]}

@@ -182,11 +182,12 @@ def test_it_says_which_metrics_the_truth_supports(folder, table, rng):
     means = {"ig": 0.9, "lime": 0.6, "ixg": 0.3}
     table("a", **means)
     for name, mean in means.items():
-        where = {"task": "a+token", "model": "tiny+token", "model_change": "+token"}
+        where = {"task": "a+token", "model": "tiny+token-seed0"}
         folder.scores(name, rng.normal(mean, 0.05, 50), **where)
         folder.scores(name, rng.normal(mean, 0.05, 50), "sufficiency", **where)
         folder.scores(name, rng.normal(mean, 0.05, 50), "found", metric_role="truth", **where)
+    assert picture(folder)[0] == ["a"]  # The planted copy has the same texts, and is another model.
     assert answer(folder).advice[-1].grounds == [
-        "On a with tiny, the known truth supports comprehensiveness (tau 1.00 [1.00, 1.00]), and "
+        "On a, the known truth supports comprehensiveness (tau 1.00 [1.00, 1.00]), and "
         "contradicts sufficiency (tau -1.00 [-1.00, -1.00])."
     ]

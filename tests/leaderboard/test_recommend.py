@@ -292,8 +292,7 @@ def test_the_published_results():
     best = means[found["sst2"]["best"]]
     interval = stats.ttest_rel(best, means["aml"]).confidence_interval()
     assert gap == pytest.approx([(best - means["aml"]).mean(), *interval], abs=0.002)
-    squad = found["squad"]
-    assert (squad["best"], squad["cheapest"], squad["flags"]) == (None, None, ["saturated"])
+    assert (found["squad"]["metric"], found["squad"]["flags"]) == ("sufficiency", [])
     assert (found["ag_news"]["best"], found["ag_news"]["cheapest"]) == ("cp-lrp", "cp-lrp")
 
 

@@ -17,6 +17,7 @@ from xbench.leaderboard.names import (
     APART,
     BOARD,
     CEILING,
+    TRUTH,
     board_title,
     first_value,
     in_reading_order,
@@ -125,6 +126,12 @@ class Board:
     @property
     def is_changed(self) -> bool:
         return self.original_model != self.model
+
+    @property
+    def unplanted_task(self) -> str:
+        """`sst2` for the table of `sst2+token`."""
+        has_truth = any(column.role == TRUTH for column in self.columns.values())
+        return (has_truth and self.task.rpartition("+")[0]) or self.task
 
     @cached_property
     def n_truncated(self) -> int | None:

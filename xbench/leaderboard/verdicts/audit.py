@@ -93,7 +93,7 @@ class PooledAudit:
 
     def bears_on(self, board: Board) -> bool:
         """Whether the board is one of the pooled ones, or that of their task without a shortcut."""
-        is_related = self.task in (board.task, _unplanted(board))
+        is_related = self.task in (board.task, board.unplanted_task)
         is_same_model = self.model in (None, board.original_model)
         return is_related and is_same_model and self.protocol == board.protocol
 
@@ -128,7 +128,7 @@ def pooled_audits(audits: Sequence[BoardAudit]) -> list[PooledAudit]:
     for audit in audits:
         board = audit.board
         model = board.original_model if board.is_changed else None
-        family = _unplanted(board), board.split, model, board.protocol
+        family = board.unplanted_task, board.split, model, board.protocol
         for metric, own in audit.metrics.items():
             if own.agreement and not board.is_macro and OLD_FORM not in own.flags:
                 # Two versions of a metric, or two kinds of truth, are never averaged.
@@ -145,12 +145,6 @@ def pooled_audits(audits: Sequence[BoardAudit]) -> list[PooledAudit]:
 
 def _truths(boards: Sequence[Board]) -> set[str]:
     return {name for b in boards for name, column in b.columns.items() if column.role == TRUTH}
-
-
-def _unplanted(board: Board) -> str:
-    """`sst2` for the table of `sst2+token`."""
-    has_truth = any(column.role == TRUTH for column in board.columns.values())
-    return (has_truth and board.task.rpartition("+")[0]) or board.task
 
 
 def _audit(board: Board, truth: str | None) -> BoardAudit:

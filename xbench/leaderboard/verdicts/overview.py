@@ -197,9 +197,10 @@ def independent(boards: Sequence[Board]) -> list[Board]:
 
 
 def _texts_of(board: Board) -> str | None:
-    """The task that the texts are from. None for an illustration, and for a changed model."""
+    """The task that the texts are from. None for an illustration, or a changed or planted model."""
     name, definition = bundled_task(board.task) or (board.task, {})
-    is_aside = board.is_changed or definition.get("illustration")
+    is_planted = board.unplanted_task != board.task
+    is_aside = board.is_changed or is_planted or definition.get("illustration")
     return None if is_aside else definition.get("same_texts_as", name)
 
 
