@@ -143,10 +143,9 @@ def _why_none(kind: Overview) -> Iterator[str]:
     )
     for table in kind.decided:
         if table.best and kind.mostly_fails(table, table.best):
-            subsets = kind.subsets(table)
-            failed = sum(fails(one, table.best) for one in subsets)
+            failed, subsets = kind.failed_subsets(table, table.best), kind.subsets(table)
             yield (
-                f"On {failed} of the {len(subsets)} subsets of {_name(kind, table)}, "
+                f"On {len(failed)} of the {len(subsets)} subsets of {_name(kind, table)}, "
                 f"{table.best} is {_FAILS}."
             )
 

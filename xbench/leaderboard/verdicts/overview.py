@@ -41,15 +41,17 @@ class Overview:
     @cached_property
     def sound(self) -> list[str]:
         """The candidates of most decided tables that beat the floors and controls of each."""
+
+        def is_sound(name: str) -> bool:
+            tables = self.judged_on(name)
+            return (
+                self.is_widely_judged(name)
+                and any(table.candidates[1:] for table in tables)
+                and all(_clears(one, name) and not self.mostly_fails(one, name) for one in tables)
+            )
+
         names = dict.fromkeys(one.explainer for table in self.decided for one in table.candidates)
-        return [
-            name
-            for name in names
-            for tables in [self.judged_on(name)]
-            if self.is_widely_judged(name)
-            and any(table.candidates[1:] for table in tables)
-            and all(_clears(one, name) and not self.mostly_fails(one, name) for one in tables)
-        ]
+        return [*filter(is_sound, names)]
 
     @cached_property
     def contenders(self) -> list[str]:
@@ -136,10 +138,12 @@ class Overview:
     def subsets(self, group: Recommendation) -> list[Recommendation]:
         return [one for one in self.repeats if group_of(one.audit.board, [group.audit.board])]
 
+    def failed_subsets(self, group: Recommendation, name: str) -> list[Recommendation]:
+        return [one for one in self.subsets(group) if fails(one, name)]
+
     def mostly_fails(self, group: Recommendation, name: str) -> bool:
         """Whether it fails on most of a group's subsets, which their mean can hide."""
-        subsets = self.subsets(group)
-        return sum(fails(one, name) for one in subsets) > len(subsets) / 2
+        return len(self.failed_subsets(group, name)) > len(self.subsets(group)) / 2
 
     def needs_fit(self, name: str) -> bool:
         return any(costs[name].fit_seconds for costs in self._costs if name in costs)
