@@ -151,7 +151,7 @@ def test_only_abandoned_scratch_folders_are_removed(folder, command, tmp_path):
 def test_an_export_that_stops_between_its_renames_loses_no_baseline(
     folder, command, tmp_path, monkeypatch, killed
 ):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     folder.scores("ig", [0.5])

@@ -166,7 +166,7 @@ def _write(
     def write(table: str, name: str, rows: pd.DataFrame) -> None:
         shard = pa.Table.from_pandas(rows, SCHEMAS[table], preserve_index=False)
         shard = shard.replace_schema_metadata(SCHEMAS[table].metadata)
-        write_shard(folder / table / f"{name}-export.parquet", shard)
+        write_shard(folder / table / f"{name}-export.parquet", shard, small=True)
 
     # Few files read quickly, and one for each task lets a task be added without changing the rest.
     for (task,), rows in grouped(scores, ["task"]):

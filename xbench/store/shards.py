@@ -32,9 +32,11 @@ class DamagedShard(UsageError):
     """A file that is not, or is no longer, one of the store's."""
 
 
-def write_shard(path: Path, rows: pa.Table) -> None:
+def write_shard(path: Path, rows: pa.Table, small: bool = False) -> None:
+    """`small` saves a fifth of the size, and takes three times as long."""
     buffer = pa.BufferOutputStream()  # Arrow cannot open a path that is not valid UTF-8.
-    pq.write_table(rows, buffer, compression="zstd", write_page_checksum=True)
+    tighter = {"use_dictionary": False, "compression_level": 12} if small else {}
+    pq.write_table(rows, buffer, compression="zstd", write_page_checksum=True, **tighter)
     pages, footer = _split_at_footer(buffer.getvalue().to_pybytes())
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
