@@ -36,6 +36,7 @@ STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "pdf.fonttype": 42,
 }
+_FONT = "font-size: 9px; font-family: 'DejaVu Sans', sans-serif"
 _LONGEST_LABEL = 26
 # In inches: a line of names, the margins below and left of the axes, the axes, and one letter.
 _LINE, _BELOW, _LEFT, _WIDTH, _LETTER = 0.17, 0.5, 0.65, 2.7, 0.072
@@ -76,7 +77,10 @@ class Plot:
 
         svg = self.save("svg", salt).decode()
         svg = re.sub(r"<metadata>.*?</metadata>", "", svg[svg.index("<svg") :], flags=re.DOTALL)
-        svg = re.sub(r">\s+<", "><", re.sub(r"<(path|use) [^>]*>", shortened, svg))
+        svg = re.sub(r">\s+<", "><", re.sub(r"<(path|use|text) [^>]*>", shortened, svg))
+        # Each text repeats the font and a turn by no angle, which is a sixth of the file.
+        svg = re.sub(rf' transform="rotate\(-0 [^"]*"|(?<=style="){_FONT}; ', "", svg)
+        svg = svg.replace("<svg ", f'<svg style="{_FONT}" ', 1)
         return re.sub(r'<g id="([^"]*)"', group, svg.replace(f": {INK}", ": currentColor"))
 
 
