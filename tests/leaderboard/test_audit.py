@@ -96,6 +96,21 @@ def test_the_pooled_interval_covers_the_luck_of_training(folder):
     assert rows["sufficiency"]["truth_agreement_low"] == 1
 
 
+def test_a_planted_truth_speaks_only_for_the_model_that_it_was_planted_in(folder):
+    plant(folder, task="sst2+token", model="bert+token-seed0")
+    plant(folder, task="sst2+pair", model="bert+pair-seed1:share=0.5")
+    plant(folder, (0.2, 0.4, 0.6, 0.8), task="sst2+token", model="gpt+token-seed0")
+    for model in ("bert", "gpt", "other"):
+        for name, value in (("a", 0.1), ("d", 0.8), ("random", 0.0)):
+            folder.scores(name, [value] * 40, task="sst2", model=model)
+    results = load_results([folder.path])
+    (pooled,) = [r for r in results.audit() if r["pooled"] and r["metric"] == "comprehensiveness"]
+    assert (pooled["model"], pooled["truth_agreement"]) == ("bert", pytest.approx(1 / 3))
+    reasons = {row["model"]: row["reason"] for row in results.recommend()}
+    assert "comprehensiveness (tau 0.33" in reasons["bert"]
+    assert "comprehensiveness (tau -1.00" in reasons["gpt"] and "tau" not in reasons["other"]
+
+
 def test_recommend_says_which_of_two_metrics_the_truth_supports(folder):
     plant(folder, (0.2, 0.4, 0.6, 0.8), task="sst2+token")
     for name, value in (("a", 0.1), ("d", 0.8), ("random", 0.0)):

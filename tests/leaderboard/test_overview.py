@@ -188,6 +188,6 @@ def test_it_says_which_metrics_the_truth_supports(folder, table, rng):
         folder.scores(name, rng.normal(mean, 0.05, 50), "found", metric_role="truth", **where)
     assert picture(folder)[0] == ["a"]  # The planted copy has the same texts, and is another model.
     assert answer(folder).advice[-1].grounds == [
-        "On a, the known truth supports comprehensiveness (tau 1.00 [1.00, 1.00]), and "
+        "On a with tiny, the known truth supports comprehensiveness (tau 1.00 [1.00, 1.00]), and "
         "contradicts sufficiency (tau -1.00 [-1.00, -1.00])."
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -132,6 +133,13 @@ class Board:
         """`sst2` for the table of `sst2+token`."""
         has_truth = any(column.role == TRUTH for column in self.columns.values())
         return (has_truth and self.task.rpartition("+")[0]) or self.task
+
+    @property
+    def unplanted_model(self) -> str | None:
+        """`bert` for the table of `bert+token-seed0`. None if the name does not say."""
+        shortcut = re.escape(self.task.removeprefix(self.unplanted_task))
+        found = re.fullmatch(rf"(.+){shortcut}-seed\d+(:.*)?", self.model)
+        return found[1] if found and shortcut and not self.is_changed else None
 
     @cached_property
     def n_truncated(self) -> int | None:

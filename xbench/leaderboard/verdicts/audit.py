@@ -86,7 +86,7 @@ class PooledAudit:
 
     task: str  # Without the shortcut's name.
     split: str
-    model: str | None  # The one that the planted models were made from, where that is stored.
+    model: str | None  # The one that the planted models were made from, where that is known.
     protocol: str
     agreements: dict[str, TruthAgreement]
     truths: frozenset[str]  # The metrics that are themselves scores against a known answer.
@@ -94,7 +94,7 @@ class PooledAudit:
     def bears_on(self, board: Board) -> bool:
         """Whether the board is one of the pooled ones, or that of their task without a shortcut."""
         is_related = self.task in (board.task, board.unplanted_task)
-        is_same_model = self.model in (None, board.original_model)
+        is_same_model = self.model in (None, board.original_model, board.unplanted_model)
         return is_related and is_same_model and self.protocol == board.protocol
 
     @property
@@ -127,7 +127,7 @@ def pooled_audits(audits: Sequence[BoardAudit]) -> list[PooledAudit]:
     versions: dict[Any, tuple[str | None, str]] = {}
     for audit in audits:
         board = audit.board
-        model = board.original_model if board.is_changed else None
+        model = board.unplanted_model or (board.original_model if board.is_changed else None)
         family = board.unplanted_task, board.split, model, board.protocol
         for metric, own in audit.metrics.items():
             if own.agreement and not board.is_macro and OLD_FORM not in own.flags:
