@@ -56,16 +56,35 @@ def test_tasks_stand_side_by_side_with_bold_and_signs_by_each_metrics_direction(
     assert [re.search(r"\$(.)\$", cell)[1] for cell in best] == ["+", "-"] * 2
     lime = row_of(table, "LIME")
     assert ["0.100" in cell for cell in lime] == [False, False, True, False]
-    assert "$" not in lime[2] and r"\cite" not in table
+    assert "$" not in lime[2] and r"~\cite" not in table
     assert table.index("LIME") < table.rindex(r"\midrule") < table.index("(floor)")
-    assert "A score is bold if" in table and r"\label{tab:xbench}" in table
+    assert "and they beat the floor, by paired tests" in table and r"\label{tab:xbench}" in table
+
+
+def test_the_caption_claims_no_floor_that_the_table_lacks(two_tasks, command):
+    chosen = "--explainer", "ig:steps=8", "--explainer", "ixg"
+    _, table = command("leaderboard", two_tasks, "--layout", "paper", *chosen)
+    (caption,) = (line for line in table.splitlines() if line.startswith(r"\caption"))
+    assert "they beat some other row" in caption and "No floor is shown for a" in caption
+    assert caption.count("The model is") == 1
+    assert not any(word in caption for word in ("controls", "tuned", "warning"))
+
+
+def test_no_score_is_bold_below_a_plain_one(folder, command):
+    calm, wild = np.tile([0.01, -0.01], 15), np.tile([1.0, 1.0, -2.0], 10)
+    folder.scores("ig", 0.6 + calm)
+    folder.scores("lime", 0.595 + wild)  # Too uncertain to beat the floor.
+    folder.scores("shap", 0.594 - 5 * calm)  # Beaten by none, and far above the floor.
+    folder.scores("random", 0.1 + calm / 2)
+    _, table = command("leaderboard", folder.path, "--layout", "paper")
+    assert re.findall(r"textbf\{(.*?)\}", table) == ["0.600"]
 
 
 def test_the_bibliography_has_exactly_what_is_cited(two_tasks, command, tmp_path):
     bib = tmp_path / "refs.bib"
     for _ in range(2):
         _, table = command("leaderboard", two_tasks, "--layout", "paper", "--bibtex", bib)
-    cited = {key for keys in re.findall(r"\\cite\{(.*?)\}", table) for key in keys.split(",")}
+    cited = {key for keys in re.findall(r"\\citep\{(.*?)\}", table) for key in keys.split(",")}
     assert cited == set(re.findall(r"@\w+\{(.*),", bib.read_text()))
     for author in ("sundararajan", "ribeiro", "deyoung", "socher"):
         assert any(key.startswith(author) for key in cited)
@@ -113,18 +132,22 @@ def own_table(cli, reviews, tiny_folder):
 
 def test_a_users_explainer_and_metric_are_named_and_cited(own_table):
     table, bib = Path("table.tex").read_text(), Path("table.bib").read_text()
-    assert r"R\&D\_100\% (scale=2)~\cite{own-" in table and r"Peak~\cite{ours2026}" in table
+    assert r"R\&D\_100\% (scale=2)~\citep{own-" in table and r"Peak~\citep{ours2026}" in table
     assert "@misc{ours2026, title = {Peaks}" in bib and r"\textbackslash{}input(x)" in bib
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
-def test_it_compiles_with_every_reference(own_table):
+@pytest.mark.parametrize("natbib", [False, True])
+def test_it_compiles_with_every_reference(own_table, natbib):
     from xbench.leaderboard.render.credits import _entry
 
     bib = Path("table.bib").read_text()
     others = [_entry(key, one) for key, one in REFERENCES.items() if f"{{{key}," not in bib]
     Path("table.bib").write_text("\n".join([bib, *others]))
-    Path("paper.tex").write_text(DOCUMENT.replace("See", r"\nocite{*}See"))
+    document = DOCUMENT.replace("See", r"\nocite{*}See")
+    if natbib:
+        document = document.replace("graphicx", "graphicx,url,natbib").replace("plain", "plainnat")
+    Path("paper.tex").write_text(document)
     latex = ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper"]
     for step in (latex, ["bibtex", "paper"], latex, latex):
         done = subprocess.run(step, capture_output=True, stdin=subprocess.DEVNULL, check=False)

@@ -88,7 +88,7 @@ class Credits:
         if not (self._cites and entries):
             return ""
         self._cited |= entries
-        return rf"~\cite{{{','.join(entries)}}}"
+        return rf"~\citep{{{','.join(entries)}}}"
 
 
 def _with_details(name: str, details: list[str]) -> str:

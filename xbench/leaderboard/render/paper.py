@@ -12,9 +12,10 @@ import numpy as np
 
 from xbench.errors import UsageError
 from xbench.leaderboard.board import Board
-from xbench.leaderboard.names import data_title
+from xbench.leaderboard.names import CONTROL, FLOOR, data_title
 from xbench.leaderboard.render.credits import Credits
 from xbench.leaderboard.render.formats import latex_numbers, latex_text
+from xbench.leaderboard.render.sentences import joined, reason
 from xbench.leaderboard.render.tables import (
     ABSENT,
     ARROWS,
@@ -33,11 +34,6 @@ from xbench.leaderboard.verdicts.review import Review
 
 # More would have to be set in type that is too small to read.
 MAX_COLUMNS = 12
-_BOLD = (
-    "A score is bold if no other method beats it, and if it beats the floor, the controls and at "
-    f"least one other row, by paired tests with Holm's correction at {ALPHA:g}. Methods that "
-    "were tuned on the scored examples do not compete, and a flagged column has no bold score."
-)
 
 
 @dataclass(frozen=True)
@@ -61,12 +57,20 @@ def paper_table(review: Review, credits: Credits, label: str) -> str:
     boards = [*dict.fromkeys(column.board for column in columns)]
     label = re.sub("[^A-Za-z0-9]+", "-", label)
     # What the usual tables say below themselves, the author gets as comments.
-    notes = (f"{board.task}: {note}" for board, table in tables.items() for note in table.notes)
+    notes = (
+        f"{board.task}: {note}"
+        for (board, table), found in zip(
+            tables.items(), review.default_recommendations, strict=True
+        )
+        for note in (reason(found), *table.notes)
+    )
     lines = [
-        r"% Needs \usepackage{booktabs,graphicx}",
+        r"% Needs \usepackage{booktabs,graphicx,url}",
         *(f"% {one_line(note)}" for note in notes),
         r"\begin{table*}",
         r"\centering\small",
+        # Under natbib a bare \cite runs the authors into the name before it.
+        r"\providecommand{\citep}{\cite}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{l{'c' * len(columns)}}}",
         r"\toprule",
@@ -131,7 +135,7 @@ def _letter(board: Board, boards: list[Board]) -> str:
 
 def _shortened(metric: str) -> str:
     """For a heading. The caption has the whole name and the citation."""
-    name = metric.partition(r"~\cite")[0]
+    name = metric.partition(r"~\citep")[0]
     return re.sub("(?i)(comp)rehensiveness|(suff)iciency", r"\1\2.", name)
 
 
@@ -163,37 +167,60 @@ def _cell(column: _PaperColumn, name: str) -> str:
 def _caption(review: Review, columns: list[_PaperColumn], credits: Credits) -> Iterator[str]:
     metrics = dict.fromkeys(credits.metric(column.heading.metric) for column in columns)
     yield rf"{', '.join(metrics)}: means, with 95\% intervals over examples."
-    boards = [*dict.fromkeys(column.board for column in columns)]
-    for board in boards:
-        data = data_title(board.task, board.shown_split)
-        where = latex_text(f"On {data}, the model is {board.model}")
-        yield (
-            f"{_letter(board, boards)}{where}{_own_scores(board)}, under the protocol "
-            f"{credits.protocol(board.protocol)}."
-        )
-    entries = [entry for column in columns for entry in column.entries.values()]
-    yield latex_text(
-        _BOLD
-        if any(e.unbeaten for e in entries)
-        else "No score is clearly the best, so none is bold."
-    )
+    yield from _settings([*dict.fromkeys(column.board for column in columns)], credits)
+    yield from map(latex_text, _bold(review, columns))
     if review.against:
         yield (
             "$+$ and $-$ mark scores that are better or worse than "
-            f"{credits.explainer(review.against)}, by a two-sided paired test with Holm's "
-            f"correction within each column at {ALPHA:g}."
+            f"{credits.explainer(review.against)}, by two-sided paired tests at {ALPHA:g}, with "
+            "Holm's correction over a column's comparisons with it."
         )
     for mark, meaning in MARK_MEANINGS.items():
-        if any(mark in entry.marks for entry in entries):
+        if any(mark in entry.marks for one in columns for entry in one.entries.values()):
             yield latex_text(f"{mark} {meaning}")
+
+
+def _settings(boards: list[Board], credits: Credits) -> Iterator[str]:
+    """One sentence for the boards of each model and protocol."""
+    places: dict[tuple[str, str], list[str]] = {}
+    for board in boards:
+        data = _letter(board, boards) + data_title(board.task, board.shown_split)
+        places.setdefault((board.model, board.protocol), []).append(data + _own_scores(board))
+    for (model, protocol), own in places.items():
+        where = latex_text(f"The model is {model} on {joined(own)}")
+        yield f"{where}, under xbench's protocol {credits.protocol(protocol)}."
 
 
 def _own_scores(board: Board) -> str:
     """Such as its accuracy, without which a changed model cannot be judged."""
-    means = {
-        metric: column.fullest.mean
+    scores = [
+        f"{metric} {number(mean)} on {column.fullest.n}"
         for metric, column in board.columns.items()
-        if column.is_apart and column.higher_is_better is not None
-    }
-    scores = [f"{name} {number(mean)}" for name, mean in means.items() if mean is not None]
-    return latex_text(f" ({', '.join(scores)})") if scores else ""
+        if column.is_apart
+        and column.higher_is_better is not None
+        and (mean := column.fullest.mean) is not None
+    ]
+    return f" with {', '.join(scores)} examples" if scores else ""
+
+
+def _bold(review: Review, columns: list[_PaperColumn]) -> Iterator[str]:
+    """The rule, with only those clauses that this table gives a meaning."""
+    bold = [one for one in columns if any(entry.unbeaten for entry in one.entries.values())]
+    if not bold:
+        yield "No score is clearly the best, so none is bold."
+        return
+    roles = {role for one in bold for role in one.board.roles.values()}
+    hurdles = ["the floor"] * (FLOOR in roles) + ["the controls"] * (CONTROL in roles)
+    yield (
+        "Bold marks the best means, for as long as no other method beats them and they beat "
+        f"{joined(hurdles) or 'some other row'}, by paired tests at {ALPHA:g} with Holm's "
+        "correction over all pairs of a column. It does not say that they beat every plain score."
+    )
+    if tasks := [one.board.task for one in bold if not one.board.with_role(FLOOR)]:
+        where = joined([*dict.fromkeys(tasks)])
+        yield f"No floor is shown for {where}, so a bold score there may be no better than chance."
+    if any(one.board.columns[one.heading.metric].tuned_on_test for one in bold):
+        yield "Methods that were tuned on the scored examples do not compete."
+    audits = {audit.board: audit for audit in review.audits}
+    if any(audits[one.board].metrics[one.heading.metric].flags for one in columns):
+        yield "A column with a warning in its heading has no bold score."

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 from xbench.leaderboard.board import Board, MeanScore, MetricColumn
@@ -165,21 +166,25 @@ def version_notes(board: Board, explainers: Collection[str | None]) -> Iterator[
 
 
 def _stressed(audit: BoardAudit, metric: str) -> set[str]:
-    """The candidates that no other beats, and that beat the floors, the controls and something."""
+    """The candidates that no other beats, and that beat the floors, the controls and something.
+
+    They end at the first that fails, since a bold score below a plain one looks like favour.
+    """
     column, own = audit.board.columns[metric], audit.metrics[metric]
     if not column.ranking or not own.contest or own.flags:
         return set()
     wins, candidates = column.ranking.wins, own.contest.candidates
     hurdles = [name for name in own.contest.with_role(FLOOR, CONTROL) if name in column.cells]
-    return {
-        name
-        for name in candidates
-        # A mean over other examples than its rank's may be the worst one shown.
-        if column.cells[name].same_examples
-        and not any((other, name) in wins for other in candidates)
-        and all((name, hurdle) in wins for hurdle in hurdles)
-        and any(winner == name for winner, _ in wins)
-    }
+
+    def stands(name: str) -> bool:
+        return (
+            not any((other, name) in wins for other in candidates)
+            and all((name, hurdle) in wins for hurdle in hurdles)
+            and any(winner == name for winner, _ in wins)
+        )
+
+    # A mean over other examples than its rank's may be the worst one shown.
+    return {*takewhile(stands, (name for name in candidates if column.cells[name].same_examples))}
 
 
 def _count(column: MetricColumn) -> str:
