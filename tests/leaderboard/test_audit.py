@@ -111,6 +111,12 @@ def test_a_planted_truth_speaks_only_for_the_model_that_it_was_planted_in(folder
     assert "comprehensiveness (tau -1.00" in reasons["gpt"] and "tau" not in reasons["other"]
 
 
+def test_two_models_of_a_task_with_its_own_truth_are_not_pooled_as_seeds(folder):
+    plant(folder, task="swapped", model="t5")
+    plant(folder, (0.2, 0.4, 0.6, 0.8), task="swapped", model="llama")
+    assert not any(row["pooled"] for row in load_results([folder.path]).audit())
+
+
 def test_recommend_says_which_of_two_metrics_the_truth_supports(folder):
     plant(folder, (0.2, 0.4, 0.6, 0.8), task="sst2+token")
     for name, value in (("a", 0.1), ("d", 0.8), ("random", 0.0)):

@@ -136,10 +136,12 @@ class Board:
 
     @property
     def unplanted_model(self) -> str | None:
-        """`bert` for the table of `bert+token-seed0`. None if the name does not say."""
+        """`bert` for the table of `bert+token-seed0`. None if a planted model's name hides it."""
+        if self.is_changed or self.task == self.unplanted_task:
+            return self.original_model
         shortcut = re.escape(self.task.removeprefix(self.unplanted_task))
         found = re.fullmatch(rf"(.+){shortcut}-seed\d+(:.*)?", self.model)
-        return found[1] if found and shortcut and not self.is_changed else None
+        return found[1] if found else None
 
     @cached_property
     def n_truncated(self) -> int | None:

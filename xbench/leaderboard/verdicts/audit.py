@@ -94,7 +94,7 @@ class PooledAudit:
     def bears_on(self, board: Board) -> bool:
         """Whether the board is one of the pooled ones, or that of their task without a shortcut."""
         is_related = self.task in (board.task, board.unplanted_task)
-        is_same_model = self.model in (None, board.original_model, board.unplanted_model)
+        is_same_model = self.model in (None, board.unplanted_model)
         return is_related and is_same_model and self.protocol == board.protocol
 
     @property
@@ -127,8 +127,7 @@ def pooled_audits(audits: Sequence[BoardAudit]) -> list[PooledAudit]:
     versions: dict[Any, tuple[str | None, str]] = {}
     for audit in audits:
         board = audit.board
-        model = board.unplanted_model or (board.original_model if board.is_changed else None)
-        family = board.unplanted_task, board.split, model, board.protocol
+        family = board.unplanted_task, board.split, board.unplanted_model, board.protocol
         for metric, own in audit.metrics.items():
             if own.agreement and not board.is_macro and OLD_FORM not in own.flags:
                 # Two versions of a metric, or two kinds of truth, are never averaged.
