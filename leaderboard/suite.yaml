@@ -84,6 +84,7 @@ grids:
     explainers:
       [*controls, overlap, ixg, grad-norm, attention, attnlrp, cp-lrp, gim, leave-one-out,
        contextcite, at2]
+  - {<<: *answers, part: xquad-swapped-decoder, models: HuggingFaceTB/SmolLM2-135M-Instruct}
   - {<<: *answers, part: xquad, tasks: xquad}
 
   # The page's example browser shows these texts, which are xbench's own.
