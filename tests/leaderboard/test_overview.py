@@ -178,6 +178,14 @@ def test_each_kind_of_model_has_its_own_answer_and_markdown_opens_with_it(folder
     assert titles[:4] == ["What to use", "All explainers across the tasks", "b", "a"]
 
 
+def test_a_kind_that_also_has_an_accuracy_does_not_count_as_a_classifier(folder, table):
+    table("a", ig=0.8, ixg=0.4)
+    table("b", ig=0.4, ixg=0.8)
+    folder.scores("ixg", [1.0] * 50, "accuracy", task="b", model_kind="token")
+    headlines = [one.headline for one in answer(folder).advice]
+    assert {"For classifiers, use ig.", "For token classifiers, use ixg."} <= {*headlines}
+
+
 def test_it_says_which_metrics_the_truth_supports(folder, table, rng):
     means = {"ig": 0.9, "lime": 0.6, "ixg": 0.3}
     table("a", **means)

@@ -19,6 +19,7 @@ ADDED = {
     "explainer_role": None,
     "explainer_version": 1,
     "model_change": None,
+    "model_kind": None,
     "x_axis": None,
     "y_axis": None,
     **dict.fromkeys(["hardware", "constant", "truncated", "twin_agrees", "same_text"]),

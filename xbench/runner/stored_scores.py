@@ -58,6 +58,7 @@ class StoredScores:
             "explainer_role": explainer.preset.role if explainer else CEILING,
             "explainer_version": explainer.preset.version if explainer else 1,
             "model_change": experiment.model_change,
+            "model_kind": experiment.model.kind,
         }
 
     def missing(

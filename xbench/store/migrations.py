@@ -82,6 +82,7 @@ ADDED = {
     "scores": {
         **_OF_EXPLANATIONS,
         "same_text": AddedColumn(2, "explainer"),
+        "model_kind": AddedColumn(4, "model"),
         "metric_key": AddedColumn(2, "metric"),
         "metric_role": AddedColumn(2, "metric", _METRIC_ROLES.get),
         "explainer_role": AddedColumn(2, "explainer", _explainer_role),

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-VERSION = 3
+VERSION = 4
 VERSION_KEY = b"xbench.schema_version"
 
 # Starts the reason of a score that a later run tries again, and that a gate never excuses.
@@ -119,6 +119,7 @@ _COLUMNS = {
         "y_axis": _TEXT,
         # Where the task has this text more than once: the id of its first occurrence.
         "same_text": _TEXT,
+        "model_kind": _TEXT,  # A name from `xbench.kinds`.
     },
     # Each example's place in SeqPG's two-segment inputs, or the reason why it has none.
     "pairs": _EVERY_ROW

@@ -9,9 +9,10 @@ from functools import cached_property
 from statistics import fmean
 
 from xbench.catalogue import bundled_task
+from xbench.kinds import KINDS
 from xbench.leaderboard.board import Board
 from xbench.leaderboard.costs import ExplainerCost, cheapest, is_far_quicker, undercuts
-from xbench.leaderboard.names import covers
+from xbench.leaderboard.names import covers, first_value
 from xbench.leaderboard.statistics.bootstrap import NEGLIGIBLE
 from xbench.leaderboard.verdicts.contest import Contest
 from xbench.leaderboard.verdicts.margins import CandidateStatus
@@ -24,7 +25,7 @@ class Overview:
     """The tables of one kind of model. Each is judged by itself, and no scores are pooled.
 
     Attributes:
-        kind: None where the stored metrics do not show it. The tables are then one model's.
+        kind: None where the results do not show it. The tables are then one model's.
         tables: Those that count, which may speak for an explainer.
         repeats: Their subsets, and other tables of the same texts. These can only speak against.
     """
@@ -241,6 +242,8 @@ def mean_share(tables: Sequence[Recommendation], name: str) -> float:
 
 
 def _kind_of(board: Board) -> str | None:
-    """Every run stores the model's own scores, and each kind of model has its own."""
+    """Formats before version 4 do not store it. There the model's own scores show most kinds."""
+    if (stored := first_value(board.scores["model_kind"])) in KINDS:
+        return stored
     own = [METRICS[name] for name in board.columns if name in METRICS and METRICS[name].always]
     return next((one.kinds[0] for one in own if one.kinds), "classifier" if own else None)
