@@ -10,6 +10,7 @@ from scipy import stats
 import xbench
 from xbench.leaderboard import load_results
 from xbench.leaderboard.render.plots import board_plots
+from xbench.leaderboard.run_records import RunWarnings, warnings_about
 from xbench.runner import execute
 from xbench.runner.provenance import warn
 from xbench.store.series import Store
@@ -129,6 +130,13 @@ def test_older_scores_take_the_hardware_from_their_run(folder):
         folder.scores(name, [0.5], explained_in=store.run)
     found = {name: row["hardware"] for name, row in rows(folder.path).items()}
     assert found == {"ig": "Z80 on 1 thread", "ixg": "G1"}
+
+
+def test_a_larger_run_that_was_stopped_does_not_speak_for_the_table():
+    stored = pd.DataFrame({"run": ["a", "b"], "example_id": ["0", "1"]})
+    stored = stored.assign(examples_key="e", protocol_key="p")
+    said = [RunWarnings(run, "e", "p", n, [f"of {n}"]) for run, n in (("a", 50), ("b", 2))]
+    assert warnings_about(stored, said) == ["of 2"]
 
 
 def test_truncation_and_warnings_are_stored_and_shown(run, command, tmp_path, monkeypatch):

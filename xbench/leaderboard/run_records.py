@@ -44,15 +44,17 @@ def read_warnings(folders: Sequence[Path]) -> list[RunWarnings]:
 def warnings_about(rows: pd.DataFrame, warnings: Sequence[RunWarnings]) -> list[str]:
     """Those of the runs that wrote a board's rows.
 
-    Warnings count examples, so only the runs with the largest sample are heard.
+    Warnings count examples, so only the runs with the smallest sample that covers the rows are
+    heard, or else those with the largest. A larger run may have been stopped early.
     """
     if not warnings:
         return []
     links = rows[["run", "examples_key", "protocol_key"]].drop_duplicates().to_numpy()
     writers = set(map(tuple, links))
     own = [one for one in warnings if (one.run, one.examples_key, one.protocol_key) in writers]
-    most = max((one.n for one in own), default=0)
-    return list(dict.fromkeys(text for one in own if one.n == most for text in one.messages))
+    sizes, stored = {one.n for one in own}, rows["example_id"].nunique()
+    size = min((n for n in sizes if n >= stored), default=max(sizes, default=0))
+    return list(dict.fromkeys(text for one in own if one.n == size for text in one.messages))
 
 
 def with_hardware(scores: pd.DataFrame, folders: Sequence[Path]) -> pd.DataFrame:
