@@ -54,7 +54,7 @@ def test_thin_evidence_and_a_split_verdict_are_not_advice_to_use(folder, table):
     table("c", ig=0.8, ixg=0.4)
     table("d", ig=0.5, ixg=0.8)
     advice = answer(folder).advice[0]
-    assert advice.headline == "For classifiers, ig comes closest, but does not hold on every table."
+    assert advice.headline.startswith("For classifiers, ig and ixg come closest, but none is")
     assert advice.grounds[0].endswith("clearly behind on d.")
 
 
@@ -87,7 +87,7 @@ def test_missing_a_table_is_no_better_than_failing_on_it(folder, table):
     for task in "ab":
         table(task, shap=0.81, ig=0.8)
     table("c", lime=0.9, ig=0.5)
-    assert "ig comes closest" in answer(folder).advice[0].headline
+    assert "ig and shap come closest" in answer(folder).advice[0].headline
 
 
 def test_what_fails_to_beat_the_floor_somewhere_is_never_advised(folder, table):
@@ -176,6 +176,24 @@ def test_each_kind_of_model_has_its_own_answer_and_markdown_opens_with_it(folder
     assert "- No metric here has been checked against a known truth." in text
     titles = [line[4:].split(" (")[0] for line in text.splitlines() if line.startswith("### ")]
     assert titles[:4] == ["What to use", "All explainers across the tasks", "b", "a"]
+
+
+def test_a_rival_that_holds_on_as_many_tables_is_named(folder, table):
+    table("a", ig=0.8, lime=0.4, ixg=0.3)
+    table("b", ig=0.5, lime=0.8, ixg=0.3)
+    advice = answer(folder).advice[0]
+    assert "ig and lime come closest, but none is shown to hold on every table" in advice.headline
+    assert advice.explainers == ["ig", "lime"]
+
+
+def test_kinds_past_the_third_follow_the_metrics_and_are_never_lost(folder, table):
+    for kind in ("classifier", "prompted", "token", "multi-label"):
+        table(kind, ig=0.8, ixg=0.4)
+        folder.scores("ig", [1.0] * 50, "accuracy", task=kind, model_kind=kind)
+    found, results = answer(folder), load_results([folder.path])
+    (last,) = found.further
+    assert len(found.advice) == 4
+    assert all(last.headline in results.render(format) for format in ("md", "html"))
 
 
 def test_a_kind_that_also_has_an_accuracy_does_not_count_as_a_classifier(folder, table):

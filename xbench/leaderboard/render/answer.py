@@ -34,6 +34,7 @@ from xbench.leaderboard.verdicts.recommend import Recommendation, dissent_from
 from xbench.leaderboard.verdicts.review import Review
 from xbench.store.schema import BY_CONSTRUCTION
 
+_KINDS_FIRST, _LEVEL_NAMED = 3, 3
 _MARKS = {"as good": "✓", "undecided": "?", "behind": "✗"}
 _FAILS = "clearly behind a rival, or not clearly above a floor or a control"
 _MARGIN = "The margin is a tenth of the way from the floor to the best."
@@ -58,8 +59,9 @@ class Advice:
 
 @dataclass(frozen=True)
 class OverallAnswer:
-    advice: list[Advice]
+    advice: list[Advice]  # For the kinds of model with most tables, and then about the metrics.
     picture: Table
+    further: list[Advice]  # For the other kinds, which would crowd the first screen.
 
 
 def overall_answer(review: Review, found: Sequence[Recommendation]) -> OverallAnswer | None:
@@ -67,8 +69,9 @@ def overall_answer(review: Review, found: Sequence[Recommendation]) -> OverallAn
     kinds = overviews([one for one in found if one.is_comparison])
     if len(review.boards) < 2 or not kinds:
         return None
-    advice = [*map(_advice, kinds), _truth(review.pooled)]
-    return OverallAnswer(advice, _picture(kinds))
+    advice = [*map(_advice, kinds)]
+    first, further = advice[:_KINDS_FIRST], advice[_KINDS_FIRST:]
+    return OverallAnswer([*first, _truth(review.pooled)], _picture(kinds), further)
 
 
 def _name(kind: Overview, table: Recommendation) -> str:
@@ -107,18 +110,14 @@ def _advice(kind: Overview) -> Advice:
     if (choice := kind.choice) is None:
         grounds = [*_why_none(kind), *undecided]
         return Advice(f"{subject}, nothing is recommended.", grounds, metrics=metrics)
-    if kind.failures(choice):
-        headline = f"{subject}, {choice} comes closest, but does not hold on every table."
-    else:
-        headline = f"{subject}, {'use' if kind.is_sure else 'start with'} {choice}."
-    grounds = [f"By {joined(metrics)}, it {_record(kind, choice)}."]
+    level = kind.level_with_choice
+    it = choice if level else "it"
+    grounds = [f"By {joined(metrics)}, {it} {_record(kind, choice)}."]
     if elsewhere := [one for one in kind.failures(choice) if one not in kind.decided]:
         grounds.append(f"It is {_FAILS}, on {_names(kind, elsewhere)}.")
     grounds.append(f"It takes {_cost(kind, choice)}.")
-    unfitted = kind.cheapest_unfitted
-    others = dict.fromkeys(
-        filter(None, [kind.cheaper, unfitted if kind.needs_fit(choice) else None])
-    )
+    unfitted = kind.cheapest_unfitted if kind.needs_fit(choice) else None
+    others = dict.fromkeys(filter(None, [*level[:_LEVEL_NAMED], kind.cheaper, unfitted]))
     grounds += [f"{one} takes {_cost(kind, one)}, and {_record(kind, one)}." for one in others]
     if not others and (quick := kind.best_quick):
         others = {quick: None}
@@ -129,7 +128,18 @@ def _advice(kind: Overview) -> Advice:
     boards = (table.audit.board for table in kind.decided)
     earlier = dict.fromkeys(one for own in boards for one in version_notes(own, [choice, *others]))
     reservations = [*earlier, *_reservations(kind, choice), *undecided]
+    headline = f"{subject}, {_verdict(kind, choice)}."
     return Advice(headline, grounds, reservations, [choice, *others], metrics)
+
+
+def _verdict(kind: Overview, choice: str) -> str:
+    if level := kind.level_with_choice:
+        more = len(level[_LEVEL_NAMED:])
+        names = [choice, *level[:_LEVEL_NAMED], *[f"{more} more"] * bool(more)]
+        return f"{joined(names)} come closest, but none is shown to hold on every table"
+    if kind.failures(choice):
+        return f"{choice} comes closest, but does not hold on every table"
+    return f"{'use' if kind.is_sure else 'start with'} {choice}"
 
 
 def _why_none(kind: Overview) -> Iterator[str]:
@@ -205,10 +215,14 @@ def _reservations(kind: Overview, name: str) -> Iterator[str]:
             behind[other].append(table)
         if selected_on := table.audit.board.columns[metric].cells[name].selected_on:
             tuned[metric] = "favoured by" if selected_on == BY_CONSTRUCTION else "tuned on"
-    yield from (f"It is {how} {metric}." for metric, how in tuned.items())
+    yield from (
+        f"{name if kind.level_with_choice else 'It'} is {how} {metric}."
+        for metric, how in tuned.items()
+    )
     if behind:
         parts = [f"{metric} ({_names(kind, tables)})" for metric, tables in behind.items()]
-        yield f"Other metrics disagree: a rival is clearly ahead on {joined(parts)}."
+        of = f" of {name}" * bool(kind.level_with_choice)
+        yield f"Other metrics disagree: a rival is clearly ahead{of} on {joined(parts)}."
     if floorless := [one for one in kind.decided if one.contest and one.contest.floor is None]:
         yield f"No floor was run on {_names(kind, floorless)}, so it may not beat chance there."
     elif kind.where(name, "as good"):

@@ -15,6 +15,7 @@ def markdown_document(review: Review) -> str:
     tables = markdown(all_tables(review, order))
     if not (answer := overall_answer(review, review.default_recommendations)):
         return tables
-    advice = ([one.headline, *one.grounds, *one.reservations] for one in answer.advice)
+    every = *answer.advice, *answer.further
+    advice = ([one.headline, *one.grounds, *one.reservations] for one in every)
     opening = "\n".join(f"- {markdown_text(' '.join(sentences))}" for sentences in advice)
     return "\n\n".join(["### What to use", opening, markdown([answer.picture]), tables])

@@ -59,17 +59,15 @@ class Overview:
         """Those that could be advised, best first. Each holds on at least half of the tables."""
 
         def standing(name: str) -> tuple[int, int, int, float, str]:
-            # An explainer must not gain by missing a table, so that counts as a failure.
-            missed = len(self.missed(name))
             return (
-                missed + sum(fails(table, name) for table in self.tables),
-                missed,
+                self._lapses(name),
+                len(self.missed(name)),
                 -len(self.where(name, "as good")),
                 -mean_share(self.decided, name),
                 name,
             )
 
-        holding = (one for one in self.sound if standing(one)[0] <= len(self.tables) / 2)
+        holding = (one for one in self.sound if self._lapses(one) <= len(self.tables) / 2)
         return sorted(holding, key=standing)
 
     @cached_property
@@ -81,6 +79,14 @@ class Overview:
     @cached_property
     def choice(self) -> str | None:
         return cheapest(self.as_good or self.contenders[:1], self._costs)
+
+    @property
+    def level_with_choice(self) -> list[str]:
+        """Where the choice fails on a table, the contenders that hold on as many."""
+        if (choice := self.choice) is None or not any(fails(one, choice) for one in self.tables):
+            return []
+        others = (one for one in self.contenders if one != choice)
+        return [one for one in others if self._lapses(one) == self._lapses(choice)]
 
     @property
     def is_sure(self) -> bool:
@@ -148,6 +154,10 @@ class Overview:
 
     def needs_fit(self, name: str) -> bool:
         return any(costs[name].fit_seconds for costs in self._costs if name in costs)
+
+    def _lapses(self, name: str) -> int:
+        """An explainer must not gain by missing a table, so that counts as a failure."""
+        return len(self.missed(name)) + sum(fails(table, name) for table in self.tables)
 
     @property
     def _costs(self) -> list[dict[str, ExplainerCost]]:
