@@ -19,7 +19,8 @@ limits:
   - task: movies
     text: >-
       The model learned from SST-2's sentences. 26 of the 30 reviews are cut to 512 tokens, and 24
-      lose some of their rationale.
+      lose some of their rationale. Under by-sentence, whole sentences are ranked and removed, so
+      those scores do not compare with the ones by token.
   - task: squad
     text: >-
       Removing a fifth of a passage leaves the answer almost no probability, so comprehensiveness

@@ -9,7 +9,7 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
 import pandas as pd
@@ -38,7 +38,9 @@ def publish(root: Path, runs: Sequence[Path] = ()) -> None:
     if runs:
         _add(runs, results, examples)
     suite = load_suite(root / "suite.yaml")
-    write_plan(results, suite.name, suite.plan())
+    with chdir(Path(__file__).parents[1]):  # The suite names its protocol's file from there.
+        plan = suite.plan()
+    write_plan(results, suite.name, plan)
     published = load_results([results])
     with redirect_stdout(io.StringIO()):  # The width of a pipe, and not of this terminal.
         for format, name in TABLES.items():

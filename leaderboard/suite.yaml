@@ -30,6 +30,7 @@ grids:
   - {<<: *sst2, part: sst2-full, explainers: *full}
   - {<<: *sst2, part: sst2-fitted, seeds: [0, 1, 2], explainers: *fitted}
   - {<<: *sst2, part: sst2-tuned, explainers: *tuned}
+  - {<<: *sst2, part: sst2-other-fitted, explainers: [aml-budget, faml-by-loss, smat]}
   - &sst2-pairs {<<: *sst2, part: sst2-pairs, metrics: seqpg, pairs: 50,
                  explainers: [*cheap, *fitted]}
   - {<<: *sst2-pairs, part: sst2-full-pairs, explainers: [decompx, *full]}
@@ -62,8 +63,11 @@ grids:
   - {<<: *sst-pairs, part: hatexplain, tasks: hatexplain}
   - {<<: *sst, part: ag_news, tasks: ag_news, metrics: *faithfulness}
   - {<<: *sst-pairs, part: ag_news, tasks: ag_news}
+  # Long reviews, by token and then by sentence, which the samplers can afford.
   - &movies {part: movies, tasks: movies, limit: 30, metrics: [*top-fifth, plausibility_auc],
              explainers: *basic}
+  - {<<: *movies, part: movies-sentences, protocols: leaderboard/by-sentence.yaml,
+     explainers: [*controls, *one-pass, "lime:unit=sentence", "shap:unit=sentence"]}
   # Removing a fifth of a passage leaves no answer, so comprehensiveness would be saturated.
   - {part: squad, tasks: squad, limit: 100, metrics: [sufficiency, aopc_sufficiency, log_odds],
      explainers: [*cheap, predicted-span]}
@@ -106,6 +110,8 @@ grids:
      explainers: bcos}
   - {<<: *costly, tasks: demo, explainers: [*full, aml, *tuned, ivra]}
   - {<<: *costly, tasks: movies, explainers: [*mixings, decompx, ig-fast]}
+  - {<<: *costly, tasks: movies, protocols: leaderboard/by-sentence.yaml,
+     explainers: [*mixings, decompx, occlusion, ig, bcos, *fitted, *tuned, *other-perturbations]}
   - {<<: *costly, tasks: squad,
      explainers: [ig-fast, *other-perturbations, *other-fitted]}
   - {<<: *costly, tasks: blimp, explainers: [occlusion, *fast]}

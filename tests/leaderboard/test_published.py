@@ -28,12 +28,13 @@ for format, name in %r.items():
 
 
 @pytest.mark.slow
-def test_the_committed_results_rebuild_the_committed_tables_without_torch(tmp_path):
+def test_the_committed_results_rebuild_the_committed_tables_without_torch(tmp_path, monkeypatch):
     command = [sys.executable, "-c", WITHOUT_TORCH % SCRIPT["TABLES"], ROOT / "results"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     for name in SCRIPT["TABLES"].values():
         tables = (ROOT / name).read_bytes().partition(b"\n### What this board does not show")[0]
         assert (tmp_path / name).read_bytes() == tables, "Run: make board"
+    monkeypatch.chdir(ROOT.parent)
     assert read_plans([ROOT / "results"])["suite"] == load_suite(ROOT / "suite.yaml").plan()
 
 
