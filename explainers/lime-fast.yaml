@@ -1,4 +1,4 @@
-description: LIME on fewer samples, which deleting tokens makes half as long.
+description: LIME on fewer samples. It deletes tokens, so its samples are shorter too.
 display_name: LIME (fast)
 extends: lime
 kinds: [classifier, next-token, prompted, multi-label, regression, generation]

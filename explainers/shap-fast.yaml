@@ -1,4 +1,4 @@
-description: KernelSHAP on fewer samples, which deleting tokens makes half as long.
+description: KernelSHAP on fewer samples. It deletes tokens, so its samples are shorter too.
 display_name: KernelSHAP (fast)
 extends: shap
 kinds: [classifier, next-token, prompted, multi-label, regression, generation]

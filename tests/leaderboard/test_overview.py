@@ -50,7 +50,8 @@ def test_thin_evidence_and_a_split_verdict_are_not_advice_to_use(folder, table):
     table("b", spread=0.9, ig=(0.80, 1.0), ixg=(0.78, 0.01))
     advice = answer(folder).advice[0]
     assert advice.headline == "For classifiers, start with ig."
-    assert "ixg takes 10 ms per example, and is neither clearly behind nor" in advice.grounds[2]
+    assert "ixg takes 10 ms per example, and may be as good as the best on" in advice.grounds[2]
+    assert "it has the best mean but no sure lead on" in advice.grounds[0]
     table("c", ig=0.8, ixg=0.4)
     table("d", ig=0.5, ixg=0.8)
     advice = answer(folder).advice[0]
@@ -77,10 +78,10 @@ def test_an_explainer_that_missed_a_table_can_be_advised_but_not_surely(folder, 
     table("c", attnlrp=(0.6, 0.1), ixg=(0.2, 0.1))
     advice = answer(folder).advice[0]
     assert advice.headline == "For classifiers, start with shap."
-    assert advice.grounds[0].endswith("; and untested on c.")
+    assert advice.grounds[0].endswith("; is untested on c.")
     # ig has the better mean, and takes more than a tenth of shap's two seconds.
     assert advice.grounds[2].startswith("In a tenth of that time and without a fit, attnlrp does")
-    assert advice.grounds[2].endswith("on c (1 rival); and clearly behind on a and b.")
+    assert advice.grounds[2].endswith("on c (1 rival); is clearly behind on a and b.")
 
 
 def test_missing_a_table_is_no_better_than_failing_on_it(folder, table):
@@ -213,7 +214,18 @@ def test_it_says_which_metrics_the_truth_supports(folder, table, rng):
         folder.scores(name, rng.normal(mean, 0.05, 50), "sufficiency", **where)
         folder.scores(name, rng.normal(mean, 0.05, 50), "found", metric_role="truth", **where)
     assert picture(folder)[0] == ["a"]  # The planted copy has the same texts, and is another model.
+    assert not any("known truth" in one for one in answer(folder).advice[0].reservations)
     assert answer(folder).advice[-1].grounds == [
         "On a with tiny, the known truth supports comprehensiveness (tau 1.00 [1.00, 1.00]), and "
         "contradicts sufficiency (tau -1.00 [-1.00, -1.00])."
     ]
+
+
+def test_advice_by_a_metric_that_the_truth_contradicts_says_so(folder, table, rng):
+    table("a", ig=0.9, lime=0.6, ixg=0.3)
+    for name, mean in {"ig": 0.9, "lime": 0.6, "ixg": 0.3}.items():
+        where = {"task": "a+token", "model": "tiny+token-seed0"}
+        folder.scores(name, rng.normal(mean, 0.05, 50), **where)
+        folder.scores(name, rng.normal(-mean, 0.05, 50), "found", metric_role="truth", **where)
+    doubt = answer(folder).advice[0].reservations[0]
+    assert doubt.startswith("A known truth does not always support comprehensiveness")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from xbench.kinds import KINDS
 from xbench.leaderboard.board import Board
-from xbench.leaderboard.render.sentences import joined, stances
+from xbench.leaderboard.render.sentences import is_supported, joined, stances
 from xbench.leaderboard.render.tables import (
     ABSENT,
     TUNED,
@@ -32,6 +32,7 @@ from xbench.leaderboard.verdicts.overview import (
 )
 from xbench.leaderboard.verdicts.recommend import Recommendation, dissent_from
 from xbench.leaderboard.verdicts.review import Review
+from xbench.leaderboard.verdicts.truth import TruthAgreement
 from xbench.store.schema import BY_CONSTRUCTION
 
 _KINDS_FIRST, _LEVEL_NAMED = 3, 3
@@ -41,8 +42,9 @@ _MARGIN = "The margin is a tenth of the way from the floor to the best."
 _PICTURE_NOTES = [
     "100% is the best candidate of a table, and 0% its floor. ✓ Shown to be within the margin of "
     "every rival. ? Undecided. ✗ Clearly behind a rival, or not clearly above a floor or a "
-    f"control. ○ The table supports no winner. {TUNED} Tuned on the metric, or favoured by it. "
-    f"{ABSENT} Not run, or no candidate. {_MARGIN}",
+    "control, on the table or on most of its subsets. ○ The table supports no winner. "
+    f"{TUNED} Tuned on the metric, or favoured by it. {ABSENT} Not run, or no candidate. "
+    f"The floor is what a random explanation scores. {_MARGIN}",
     "Controls, illustrations and changed models are left out. Tasks that share their texts count "
     "once for each model, by their fullest table, and so do a task's subsets and protocols.",
 ]
@@ -69,7 +71,7 @@ def overall_answer(review: Review, found: Sequence[Recommendation]) -> OverallAn
     kinds = overviews([one for one in found if one.is_comparison])
     if len(review.boards) < 2 or not kinds:
         return None
-    advice = [*map(_advice, kinds)]
+    advice = [_advice(kind, review.pooled) for kind in kinds]
     first, further = advice[:_KINDS_FIRST], advice[_KINDS_FIRST:]
     return OverallAnswer([*first, _truth(review.pooled)], _picture(kinds), further)
 
@@ -79,12 +81,13 @@ def _name(kind: Overview, table: Recommendation) -> str:
     board, boards = table.audit.board, [one.audit.board for one in (*kind.tables, *kind.repeats)]
     first, *others = (one for one in boards if one.task == board.task)
     has_models = any(one.model != first.model for one in others)
+    has_protocols = any(one.protocol != first.protocol for one in others)
     return "".join(
         [
             board.task,
             f" ({board.split})" * (board.split != first.split),
             f" with {short_name(board.model)}" * has_models,
-            f" under {board.protocol}" * (board.protocol != first.protocol),
+            f" under {board.protocol}" * (has_protocols and board.protocol != "standard"),
         ]
     )
 
@@ -102,7 +105,7 @@ def _names(kind: Overview, tables: Sequence[Recommendation]) -> str:
     )
 
 
-def _advice(kind: Overview) -> Advice:
+def _advice(kind: Overview, pooled: Sequence[PooledAudit]) -> Advice:
     model = short_name(kind.tables[0].audit.board.model)
     subject = f"For {KINDS[kind.kind].plural if kind.kind else model}"
     metrics = [*dict.fromkeys(table.metric or "" for table in kind.decided or kind.tables)]
@@ -127,7 +130,12 @@ def _advice(kind: Overview) -> Advice:
         )
     boards = (table.audit.board for table in kind.decided)
     earlier = dict.fromkeys(one for own in boards for one in version_notes(own, [choice, *others]))
-    reservations = [*earlier, *_reservations(kind, choice), *undecided]
+    doubts = [
+        f"A known truth does not always support {metric}: see which metrics to believe."
+        for metric in metrics
+        if any(not is_supported(own) for one in pooled if (own := _judged(one).get(metric)))
+    ]
+    reservations = [*earlier, *doubts, *_reservations(kind, choice), *undecided]
     headline = f"{subject}, {_verdict(kind, choice)}."
     return Advice(headline, grounds, reservations, [choice, *others], metrics)
 
@@ -186,17 +194,17 @@ def _record(kind: Overview, name: str) -> str:
         rivals = len(table.candidates) - 1
         return f"{_name(kind, table)} ({rivals or 'no'} rival{'s' * (rivals != 1)})"
 
-    parts = []
-    if tables := kind.where(name, "as good"):
-        where = joined([*map(with_rivals, tables)])
-        parts.append(f"ahead, or shown to be within the margin, on {where}")
-    if tables := kind.where(name, "undecided"):
-        parts.append(f"neither clearly behind nor shown to be as good on {_names(kind, tables)}")
-    if tables := kind.where(name, "behind"):
-        parts.append(f"clearly behind on {_names(kind, tables)}")
-    if tables := kind.missed(name):
-        parts.append(f"untested on {_names(kind, tables)}")
-    return "is " + "; and ".join(parts)
+    undecided = kind.where(name, "undecided")
+    where = {
+        "is ahead, or within the margin,": joined([*map(with_rivals, kind.where(name, "as good"))]),
+        "has the best mean but no sure lead": _names(
+            kind, [t for t in undecided if t.best == name]
+        ),
+        "may be as good as the best": _names(kind, [t for t in undecided if t.best != name]),
+        "is clearly behind": _names(kind, kind.where(name, "behind")),
+        "is untested": _names(kind, kind.missed(name)),
+    }
+    return "; ".join(f"{how} on {tables}" for how, tables in where.items() if tables)
 
 
 def _cost(kind: Overview, name: str) -> str:
@@ -233,16 +241,20 @@ def _reservations(kind: Overview, name: str) -> Iterator[str]:
         yield f"Leading by mean, but not compared on every table: {_leaders(kind, absent)}."
 
 
+def _judged(pooled: PooledAudit) -> dict[str, TruthAgreement]:
+    """An order that a saturated metric gives is noise, and one truth does not test another."""
+    return {
+        metric: agreement
+        for metric, agreement in pooled.agreements.items()
+        if not agreement.is_mostly_saturated and metric not in pooled.truths
+    }
+
+
 def _truth(pooled: Sequence[PooledAudit]) -> Advice:
     grounds: list[str] = []
     metrics: list[str] = []
     for one in pooled:
-        # An order that a saturated metric gives is noise, and one truth does not test another.
-        judged = {
-            metric: agreement
-            for metric, agreement in one.agreements.items()
-            if not agreement.is_mostly_saturated and metric not in one.truths
-        }
+        judged = _judged(one)
         where = one.task + f" with {short_name(one.model or '')}" * bool(one.model)
         grounds += [f"On {where}, the known truth {stances(judged)}."] * bool(judged)
         metrics += judged
@@ -266,8 +278,8 @@ def _picture(kinds: Sequence[Overview]) -> Table:
             for name in sorted(present)
         }
         order |= dict.fromkeys(sorted(places, key=places.__getitem__, reverse=True))
-    tables = [table for kind in kinds for table in kind.tables]
-    rows = [[TableEntry(name, explainer=name), *(_cell(t, name) for t in tables)] for name in order]
+    columns = [(kind, table) for kind in kinds for table in kind.tables]
+    rows = [[TableEntry(n, explainer=n), *(_cell(*one, n) for one in columns)] for n in order]
     return Table("All explainers across the tasks", headings, rows, notes=_PICTURE_NOTES)
 
 
@@ -276,11 +288,12 @@ def _detail(table: Recommendation) -> str:
     return ", ".join([table.metric or "", n, *[_obstacle(table)] * (table.best is None)])
 
 
-def _cell(table: Recommendation, name: str) -> TableEntry:
+def _cell(kind: Overview, table: Recommendation, name: str) -> TableEntry:
     if (found := status(table, name)) is None:
         return TableEntry(ABSENT)
     tuned = TUNED * (name in table.audit.board.columns[table.metric or ""].tuned)
-    mark = _MARKS["behind"] if fails(table, name) else _MARKS[found] if table.best else "○"
+    has_failed = fails(table, name) or kind.mostly_fails(table, name)
+    mark = _MARKS["behind"] if has_failed else _MARKS[found] if table.best else "○"
     # Without a winner, the way from the floor to the best may be mere noise.
     way = share(table.contest, name) if table.best else None
     text = mark if way is None else f"{round(100 * way)}% {mark}"

@@ -172,6 +172,10 @@ def stances(agreements: Mapping[str, TruthAgreement]) -> str:
     return ", and ".join(f"{stance} {joined(names)}" for stance, names in metrics.items())
 
 
+def is_supported(agreement: TruthAgreement) -> bool:
+    return _stance(agreement) == "supports"
+
+
 def _stance(agreement: TruthAgreement) -> str:
     low, high = agreement.interval or (0, 0)
     if low > 0:
