@@ -3,7 +3,7 @@
 limits:
   - text: >-
       The models are small and the fits are brief. There is one seed, except for aml and ivra on
-      sst2; the three of bcos-folded are alike, as its fit draws nothing. Not every table has the
+      sst2, which have three. Not every table has the
       sampled and the fitted explainers, so a winner is the best of those that ran.
   - metric: shortcut_precision
     text: >-
@@ -25,6 +25,10 @@ limits:
     text: >-
       Removing a fifth of a passage leaves the answer almost no probability, so comprehensiveness
       would be saturated and is not given. The samplers and the fitted explainers were not run.
+  - task: uner
+    text: >-
+      A tag depends most on the entity's own tokens, so the control entity, which only marks them,
+      comes near the best.
   - task: blimp
     text: >-
       The rationale is often the first word, where GPT-2's attention rests whatever the text. That

@@ -91,6 +91,9 @@ grids:
   - {<<: *answers, part: xquad-swapped-decoder, models: HuggingFaceTB/SmolLM2-135M-Instruct}
   - {<<: *answers, part: xquad, tasks: xquad}
 
+  # One table for each other head.
+  - {part: uner, tasks: uner, limit: 100, explainers: [*cheap, entity, occlusion, ig-fast]}
+
   # The page's example browser shows these texts, which are xbench's own.
   - {<<: *movies, part: demo, tasks: demo, ceiling: true,
      explainers: [*basic, *mixings, decompx, occlusion, ig-fast]}
