@@ -92,6 +92,9 @@ grids:
   - {<<: *answers, part: xquad, tasks: xquad}
 
   # One table for each other head.
+  - {part: go_emotions, tasks: go_emotions, limit: 100,
+     explainers: [*cheap, decompx, occlusion, *fast, *full, shapley-sampling, partition-shap]}
+  - {part: stsb, tasks: stsb, limit: 100, explainers: [*cheap, decompx, occlusion, *fast]}
   - {part: uner, tasks: uner, limit: 100, explainers: [*cheap, entity, occlusion, ig-fast]}
 
   # The page's example browser shows these texts, which are xbench's own.
