@@ -341,7 +341,7 @@ def test_limits_and_the_ceiling_are_searched_once(run):
 def test_every_file_has_a_version_and_every_run_its_provenance(run):
     run(limit=3)
     for path in Path("results").rglob("*.parquet"):
-        assert pq.read_schema(path).metadata[b"xbench.schema_version"] == b"3"
+        assert pq.read_schema(path).metadata[b"xbench.schema_version"] == b"4"
     record = last_run("results")
     assert record.finished and record.forward_rows > 0 and record.peak_memory_bytes > 1e8
     assert torch.__version__.startswith(json.loads(record.packages)["torch"])
