@@ -14,6 +14,8 @@ from xbench.leaderboard.render.terminal import one_line, terminal
 
 # An underscore inside a word is not emphasis, and metric names read better without a backslash.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+# Opens a group that is scaled down if it is wider than the line. graphicx comes with any LaTeX.
+SHRINK_TO_LINE = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     # After `\\`, a bracket or a star would be read as its argument.
@@ -73,7 +75,7 @@ def _markdown_table(table: Table) -> str:
 
 
 def latex(tables: Sequence[Table]) -> str:
-    preamble = "% Needs \\usepackage{booktabs,adjustbox}\n"
+    preamble = "% Needs \\usepackage{booktabs,graphicx}\n"
     return preamble + "\n\n".join(_latex_table(table) for table in tables)
 
 
@@ -108,7 +110,7 @@ def _tabular(table: Table, columns: list[int]) -> list[str]:
     headings = [table.headings[index] for index in columns]
     details = [latex_text(heading.detail) for heading in headings]
     return [
-        r"\adjustbox{max width=\linewidth}{%",
+        SHRINK_TO_LINE,
         rf"\begin{{tabular}}{{{'l' * len(columns)}}}",
         r"\toprule",
         line(latex_text(heading.text) for heading in headings),

@@ -14,7 +14,7 @@ from xbench.errors import UsageError
 from xbench.leaderboard.board import Board
 from xbench.leaderboard.names import CONTROL, FLOOR, data_title
 from xbench.leaderboard.render.credits import Credits
-from xbench.leaderboard.render.formats import latex_numbers, latex_text
+from xbench.leaderboard.render.formats import SHRINK_TO_LINE, latex_numbers, latex_text
 from xbench.leaderboard.render.sentences import joined, reason
 from xbench.leaderboard.render.tables import (
     ABSENT,
@@ -30,6 +30,7 @@ from xbench.leaderboard.render.tables import (
 from xbench.leaderboard.render.terminal import one_line
 from xbench.leaderboard.statistics.bootstrap import holm
 from xbench.leaderboard.statistics.ranking import ALPHA
+from xbench.leaderboard.verdicts.audit import BoardAudit
 from xbench.leaderboard.verdicts.review import Review
 
 # More would have to be set in type that is too small to read.
@@ -44,11 +45,14 @@ class _PaperColumn:
     heading: Heading
     entries: dict[str, TableEntry]  # By explainer, like the next.
     signs: dict[str, str]
+    has_warning: bool
 
 
 def paper_table(review: Review, credits: Credits, label: str) -> str:
-    tables = {audit.board: board_table(audit) for audit in review.audits}
-    columns = [one for board, table in tables.items() for one in _columns(review, board, table)]
+    tables = {found: board_table(found.audit) for found in review.default_recommendations}
+    columns = [
+        one for found, table in tables.items() for one in _columns(review, found.audit, table)
+    ]
     if not 0 < len(columns) <= MAX_COLUMNS:
         raise UsageError(
             f"A paper's table holds 1 to {MAX_COLUMNS} columns of explainers' scores, and these "
@@ -58,10 +62,8 @@ def paper_table(review: Review, credits: Credits, label: str) -> str:
     label = re.sub("[^A-Za-z0-9]+", "-", label)
     # What the usual tables say below themselves, the author gets as comments.
     notes = (
-        f"{board.task}: {note}"
-        for (board, table), found in zip(
-            tables.items(), review.default_recommendations, strict=True
-        )
+        f"{found.audit.board.task}: {note}"
+        for found, table in tables.items()
         for note in (reason(found), *table.notes)
     )
     lines = [
@@ -71,7 +73,7 @@ def paper_table(review: Review, credits: Credits, label: str) -> str:
         r"\centering\small",
         # Under natbib a bare \cite runs the authors into the name before it.
         r"\providecommand{\citep}{\cite}",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        SHRINK_TO_LINE,
         rf"\begin{{tabular}}{{l{'c' * len(columns)}}}",
         r"\toprule",
         *_head(boards, columns, credits),
@@ -86,11 +88,13 @@ def paper_table(review: Review, credits: Credits, label: str) -> str:
     return "\n".join(lines)
 
 
-def _columns(review: Review, board: Board, table: Table) -> Iterator[_PaperColumn]:
+def _columns(review: Review, audit: BoardAudit, table: Table) -> Iterator[_PaperColumn]:
+    board = audit.board
     for index, heading in enumerate(table.headings):
-        if heading.metric:
+        if metric := heading.metric:
             entries = dict(zip(board.explainers, (row[index] for row in table.rows), strict=True))
-            yield _PaperColumn(board, heading, entries, _signs(review, board, heading.metric))
+            signs = _signs(review, board, metric)
+            yield _PaperColumn(board, heading, entries, signs, bool(audit.metrics[metric].flags))
 
 
 def _signs(review: Review, board: Board, metric: str) -> dict[str, str]:
@@ -168,7 +172,7 @@ def _caption(review: Review, columns: list[_PaperColumn], credits: Credits) -> I
     metrics = dict.fromkeys(credits.metric(column.heading.metric) for column in columns)
     yield rf"{', '.join(metrics)}: means, with 95\% intervals over examples."
     yield from _settings([*dict.fromkeys(column.board for column in columns)], credits)
-    yield from map(latex_text, _bold(review, columns))
+    yield from map(latex_text, _bold(columns))
     if review.against:
         yield (
             "$+$ and $-$ mark scores that are better or worse than "
@@ -203,7 +207,7 @@ def _own_scores(board: Board) -> str:
     return f" with {', '.join(scores)} examples" if scores else ""
 
 
-def _bold(review: Review, columns: list[_PaperColumn]) -> Iterator[str]:
+def _bold(columns: list[_PaperColumn]) -> Iterator[str]:
     """The rule, with only those clauses that this table gives a meaning."""
     bold = [one for one in columns if any(entry.unbeaten for entry in one.entries.values())]
     if not bold:
@@ -221,6 +225,5 @@ def _bold(review: Review, columns: list[_PaperColumn]) -> Iterator[str]:
         yield f"No floor is shown for {where}, so a bold score there may be no better than chance."
     if any(one.board.columns[one.heading.metric].tuned_on_test for one in bold):
         yield "Methods that were tuned on the scored examples do not compete."
-    audits = {audit.board: audit for audit in review.audits}
-    if any(audits[one.board].metrics[one.heading.metric].flags for one in columns):
+    if any(one.has_warning for one in columns):
         yield "A column with a warning in its heading has no bold score."

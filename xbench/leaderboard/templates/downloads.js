@@ -43,13 +43,13 @@ function viewAsLatex(view) {
       "\\end{table*}\n\\clearpage",
     ].join("\n");
   });
-  return ["% Needs \\usepackage{booktabs,adjustbox}", ...tables].join("\n\n");
+  return ["% Needs \\usepackage{booktabs,graphicx}", ...tables].join("\n\n");
 }
 
 function tabular(heading, rows, columns) {
   const line = (row, part = "latex") => columns.map((index) => row.cells[index].dataset[part]).join(" & ") + " \\\\";
   return [
-    "\\adjustbox{max width=\\linewidth}{" + "%",
+    "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{" + "%",
     "\\begin{tabular}{" + "l".repeat(columns.length) + "}\n\\toprule",
     line(heading),
     line(heading, "latexDetail"),
