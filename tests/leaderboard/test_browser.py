@@ -81,6 +81,12 @@ def test_sentences_plots_and_differences_follow_the_metric_and_the_address(page)
     expect(toy.locator(".differences td").first).to_have_text("0.200")
 
 
+def test_a_phone_shows_the_headlines_first(page):
+    headlines = page.locator(".answer:visible .headlines")
+    box = headlines.bounding_box()
+    assert box["y"] + box["height"] < 600 and headlines.inner_text() == "For tiny, use ig."
+
+
 def test_sorting_and_browsing_keep_text_as_text(page):
     texts = table_of(page, "texts")
     rows = texts.locator("tbody th")
@@ -109,7 +115,7 @@ def downloaded(page, button):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
 def test_the_downloaded_latex_compiles(page, tmp_path):
-    start = r"\documentclass{article}\usepackage{booktabs,adjustbox}\begin{document}"
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     text = "\n".join([start, downloaded(page, "LaTeX"), r"\end{document}"])
     (tmp_path / "view.tex").write_text(text, "utf-8")
     latex = ["pdflatex", "-halt-on-error", "-no-shell-escape", "-interaction=nonstopmode", "view"]

@@ -51,7 +51,7 @@ def test_thin_evidence_and_a_split_verdict_are_not_advice_to_use(folder, table):
     advice = answer(folder).advice[0]
     assert advice.headline == "For classifiers, start with ig."
     assert "ixg takes 10 ms per example, and may be as good as the best on" in advice.grounds[2]
-    assert "it has the best mean but no sure lead on" in advice.grounds[0]
+    assert "ig has the best mean but no sure lead on" in advice.grounds[0]
     table("c", ig=0.8, ixg=0.4)
     table("d", ig=0.5, ixg=0.8)
     advice = answer(folder).advice[0]
@@ -140,6 +140,7 @@ def test_the_mean_of_a_group_is_no_advice_if_its_leader_fails_on_most_subsets(fo
     assert advice.headline == "For classifiers, nothing is recommended."
     assert advice.grounds[0].endswith("Leading by mean: ig on group.")
     assert advice.grounds[1].startswith("On 2 of the 2 subsets of group, ig is clearly behind")
+    assert picture(folder)[1]["ig"] == ["100% ✗"]
     table("group/b", subsets=2, ig=0.6, ixg=0.0, lime=0.3)
     assert "ig comes closest" in answer(folder).advice[0].headline
 
@@ -229,3 +230,13 @@ def test_advice_by_a_metric_that_the_truth_contradicts_says_so(folder, table, rn
         folder.scores(name, rng.normal(-mean, 0.05, 50), "found", metric_role="truth", **where)
     doubt = answer(folder).advice[0].reservations[0]
     assert doubt.startswith("A known truth does not always support comprehensiveness")
+
+    def names_another():
+        return "supports kept, by which" in " ".join(answer(folder).advice[0].reservations)
+
+    for name, mean in {"ig": 0.9, "lime": 0.6, "ixg": 0.3}.items():
+        folder.scores(name, rng.normal(-mean, 0.05, 50), "kept", **where)
+    assert not names_another()  # No advice can be had by it yet.
+    for name in ("ig", "lime"):
+        folder.scores(name, rng.normal(0.5, 0.05, 400), "kept", task="a")
+    assert names_another()

@@ -140,6 +140,7 @@ class Board:
         if self.is_changed or self.task == self.unplanted_task:
             return self.original_model
         shortcut = re.escape(self.task.removeprefix(self.unplanted_task))
+        # The name is all that the results hold of the original. planted_model_name builds it.
         found = re.fullmatch(rf"(.+){shortcut}-seed\d+(:.*)?", self.model)
         return found[1] if found else None
 

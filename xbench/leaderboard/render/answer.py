@@ -77,7 +77,7 @@ def overall_answer(review: Review, found: Sequence[Recommendation]) -> OverallAn
 
 
 def _name(kind: Overview, table: Recommendation) -> str:
-    """Its task, and whatever sets it apart from the first of the task's other tables."""
+    """Its task, with the split, model or protocol where the task's tables differ in them."""
     board, boards = table.audit.board, [one.audit.board for one in (*kind.tables, *kind.repeats)]
     first, *others = (one for one in boards if one.task == board.task)
     has_models = any(one.model != first.model for one in others)
@@ -113,14 +113,13 @@ def _advice(kind: Overview, pooled: Sequence[PooledAudit]) -> Advice:
     if (choice := kind.choice) is None:
         grounds = [*_why_none(kind), *undecided]
         return Advice(f"{subject}, nothing is recommended.", grounds, metrics=metrics)
-    level = kind.level_with_choice
-    it = choice if level else "it"
-    grounds = [f"By {joined(metrics)}, {it} {_record(kind, choice)}."]
+    grounds = [f"By {joined(metrics)}, {choice} {_record(kind, choice)}."]
     if elsewhere := [one for one in kind.failures(choice) if one not in kind.decided]:
         grounds.append(f"It is {_FAILS}, on {_names(kind, elsewhere)}.")
     grounds.append(f"It takes {_cost(kind, choice)}.")
     unfitted = kind.cheapest_unfitted if kind.needs_fit(choice) else None
-    others = dict.fromkeys(filter(None, [*level[:_LEVEL_NAMED], kind.cheaper, unfitted]))
+    level = kind.level_with_choice[:_LEVEL_NAMED]
+    others = dict.fromkeys(filter(None, [*level, kind.cheaper, unfitted]))
     grounds += [f"{one} takes {_cost(kind, one)}, and {_record(kind, one)}." for one in others]
     if not others and (quick := kind.best_quick):
         others = {quick: None}
@@ -130,14 +129,21 @@ def _advice(kind: Overview, pooled: Sequence[PooledAudit]) -> Advice:
         )
     boards = (table.audit.board for table in kind.decided)
     earlier = dict.fromkeys(one for own in boards for one in version_notes(own, [choice, *others]))
-    doubts = [
-        f"A known truth does not always support {metric}: see which metrics to believe."
-        for metric in metrics
-        if any(not is_supported(own) for one in pooled if (own := _judged(one).get(metric)))
-    ]
+    doubts = _doubts(kind, metrics, pooled)
     reservations = [*earlier, *doubts, *_reservations(kind, choice), *undecided]
     headline = f"{subject}, {_verdict(kind, choice)}."
     return Advice(headline, grounds, reservations, [choice, *others], metrics)
+
+
+def _doubts(kind: Overview, metrics: Sequence[str], pooled: Sequence[PooledAudit]) -> Iterator[str]:
+    """A metric that the truth failed to support on any task is in doubt on all of them."""
+    judged = [pair for one in pooled for pair in _judged(one).items()]
+    doubted = {metric for metric, agreement in judged if not is_supported(agreement)}
+    if own := [metric for metric in metrics if metric in doubted]:
+        yield f"A known truth does not always support {joined(own)}: see which metrics to believe."
+        at_hand = {metric for table in kind.decided for metric in table.audit.contests}
+        if sounder := sorted((at_hand & dict(judged).keys()) - doubted - {*metrics}):
+            yield f"That truth supports {joined(sounder)}, by which the advice may differ."
 
 
 def _verdict(kind: Overview, choice: str) -> str:
@@ -223,14 +229,10 @@ def _reservations(kind: Overview, name: str) -> Iterator[str]:
             behind[other].append(table)
         if selected_on := table.audit.board.columns[metric].cells[name].selected_on:
             tuned[metric] = "favoured by" if selected_on == BY_CONSTRUCTION else "tuned on"
-    yield from (
-        f"{name if kind.level_with_choice else 'It'} is {how} {metric}."
-        for metric, how in tuned.items()
-    )
+    yield from (f"{name} is {how} {metric}." for metric, how in tuned.items())
     if behind:
         parts = [f"{metric} ({_names(kind, tables)})" for metric, tables in behind.items()]
-        of = f" of {name}" * bool(kind.level_with_choice)
-        yield f"Other metrics disagree: a rival is clearly ahead{of} on {joined(parts)}."
+        yield f"Other metrics disagree: a rival is clearly ahead of {name} on {joined(parts)}."
     if floorless := [one for one in kind.decided if one.contest and one.contest.floor is None]:
         yield f"No floor was run on {_names(kind, floorless)}, so it may not beat chance there."
     elif kind.where(name, "as good"):
