@@ -2,9 +2,10 @@
 # tables that have it, and any other beside the overall answer.
 limits:
   - text: >-
-      The models are small and the fits are brief. There is one seed, except for aml and ivra on
-      sst2, which have three. Not every table has the
-      sampled and the fitted explainers, so a winner is the best of those that ran.
+      The models are small and the fits are brief. There is one seed, except for aml, ivra and
+      bcos-folded on sst2, which have three. Not every table has the sampled and the fitted
+      explainers, so a winner is the best of those that ran. Only the tables of esnli, xquad and demo
+      show heatmaps of examples.
   - metric: shortcut_precision
     text: >-
       Each shortcut is planted once, in one model. Another training seed can move a precision by

@@ -231,12 +231,25 @@ def test_advice_by_a_metric_that_the_truth_contradicts_says_so(folder, table, rn
     doubt = answer(folder).advice[0].reservations[0]
     assert doubt.startswith("A known truth does not always support comprehensiveness")
 
-    def names_another():
-        return "supports kept, by which" in " ".join(answer(folder).advice[0].reservations)
+    def reservations():
+        return " ".join(answer(folder).advice[0].reservations)
 
     for name, mean in {"ig": 0.9, "lime": 0.6, "ixg": 0.3}.items():
         folder.scores(name, rng.normal(-mean, 0.05, 50), "kept", **where)
-    assert not names_another()  # No advice can be had by it yet.
-    for name in ("ig", "lime"):
-        folder.scores(name, rng.normal(0.5, 0.05, 400), "kept", task="a")
-    assert names_another()
+    assert "By kept" not in reservations()  # No table that counts has it yet.
+    for name, mean in {"random": 0.0, "ig": 0.3, "lime": 0.6, "ixg": 0.9}.items():
+        folder.scores(name, rng.normal(mean, 0.05, 400), "kept", task="a")
+    assert "By kept, which that truth supports, use ixg." in reservations()
+
+
+def test_a_failure_by_the_advices_metric_counts_on_a_table_that_goes_by_another(folder, rng):
+    def store(split, n, metric, **means):
+        for name, mean in means.items():
+            folder.scores(name, rng.normal(mean, 0.05, n), metric, split=split)
+
+    store("test", 400, "kept", random=0.0, ig=0.9, lime=0.5)
+    store("dev", 50, "comprehensiveness", random=0.0, ig=0.9, lime=0.5)
+    assert answer(folder).advice[0].headline == "For tiny, use ig."
+    store("dev", 50, "kept", random=0.0, ig=0.5, lime=0.9)
+    advice = answer(folder).advice[0]
+    assert "ig comes closest" in advice.headline and advice.grounds[1].endswith("on toy (dev).")

@@ -189,6 +189,18 @@ def test_finding_no_difference_is_not_finding_equality(folder):
     assert marks == {"best mean", None}
 
 
+def test_an_undecided_explainer_that_fails_in_the_overall_answer_is_said_to(folder):
+    # The leader is too noisy to be clearly ahead of ig, but shap is ahead on every example.
+    folder.scores("lime", [1.0, 0.0] * 100)
+    folder.scores("shap", [0.49] * 200)
+    folder.scores("ig", [0.46, 0.44] * 100)
+    folder.scores("ixg", [4.3, 4.3, -3.7, -3.7] * 50)  # 0.3, with a standard error of 0.28
+    folder.scores("random", [0.0] * 200)
+    reason = advice(folder)["reason"]
+    assert "Clearly behind a rival, if perhaps within the margin: ig." in reason
+    assert "Not clearly above every floor and control: ixg." in reason
+
+
 def test_without_a_floor_there_is_no_default_margin(folder):
     folder.scores("lime", wavy(0.5), seconds=2.0)
     assert "neither a floor nor another" in advice(folder)["reason"]

@@ -38,7 +38,8 @@ from xbench.store.schema import BY_CONSTRUCTION
 _KINDS_FIRST, _LEVEL_NAMED = 3, 3
 _MARKS = {"as good": "✓", "undecided": "?", "behind": "✗"}
 _FAILS = "clearly behind a rival, or not clearly above a floor or a control"
-_MARGIN = "The margin is a tenth of the way from the floor to the best."
+_MARGIN = "The margin is a tenth of the way from a random explanation's score to the best."
+_NOTHING = "nothing is recommended"
 _PICTURE_NOTES = [
     "100% is the best candidate of a table, and 0% its floor. ✓ Shown to be within the margin of "
     "every rival. ? Undecided. ✗ Clearly behind a rival, or not clearly above a floor or a "
@@ -57,6 +58,7 @@ class Advice:
     reservations: Sequence[str] = ()
     explainers: Sequence[str] = ()  # Those that it puts forward.
     metrics: Sequence[str] = ()  # Those that it goes by.
+    other_metrics: Sequence[str] = ()  # Those that only its reservations name.
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def overall_answer(review: Review, found: Sequence[Recommendation]) -> OverallAn
     kinds = overviews([one for one in found if one.is_comparison])
     if len(review.boards) < 2 or not kinds:
         return None
-    advice = [_advice(kind, review.pooled) for kind in kinds]
+    advice = [_advice(kind, review) for kind in kinds]
     first, further = advice[:_KINDS_FIRST], advice[_KINDS_FIRST:]
     return OverallAnswer([*first, _truth(review.pooled)], _picture(kinds), further)
 
@@ -95,7 +97,7 @@ def _name(kind: Overview, table: Recommendation) -> str:
 def _names(kind: Overview, tables: Sequence[Recommendation]) -> str:
     """Several subsets of one group are only counted."""
     boards, names = [one.audit.board for one in kind.tables], defaultdict(list)
-    for table in tables:
+    for table in {one.audit.board: one for one in tables}.values():
         names[group_of(table.audit.board, boards) or table].append(_name(kind, table))
     return joined(
         [
@@ -105,14 +107,14 @@ def _names(kind: Overview, tables: Sequence[Recommendation]) -> str:
     )
 
 
-def _advice(kind: Overview, pooled: Sequence[PooledAudit]) -> Advice:
+def _advice(kind: Overview, review: Review) -> Advice:
     model = short_name(kind.tables[0].audit.board.model)
     subject = f"For {KINDS[kind.kind].plural if kind.kind else model}"
-    metrics = [*dict.fromkeys(table.metric or "" for table in kind.decided or kind.tables)]
+    metrics = kind.metrics
     undecided = [_no_winner(kind, table) for table in kind.tables if table not in kind.decided]
     if (choice := kind.choice) is None:
         grounds = [*_why_none(kind), *undecided]
-        return Advice(f"{subject}, nothing is recommended.", grounds, metrics=metrics)
+        return Advice(f"{subject}, {_NOTHING}.", grounds, metrics=metrics)
     grounds = [f"By {joined(metrics)}, {choice} {_record(kind, choice)}."]
     if elsewhere := [one for one in kind.failures(choice) if one not in kind.decided]:
         grounds.append(f"It is {_FAILS}, on {_names(kind, elsewhere)}.")
@@ -129,21 +131,42 @@ def _advice(kind: Overview, pooled: Sequence[PooledAudit]) -> Advice:
         )
     boards = (table.audit.board for table in kind.decided)
     earlier = dict.fromkeys(one for own in boards for one in version_notes(own, [choice, *others]))
-    doubts = _doubts(kind, metrics, pooled)
-    reservations = [*earlier, *doubts, *_reservations(kind, choice), *undecided]
+    reservations = [*earlier, *_doubts(kind, review), *_reservations(kind, choice), *undecided]
     headline = f"{subject}, {_verdict(kind, choice)}."
-    return Advice(headline, grounds, reservations, [choice, *others], metrics)
+    named = [*_sounder(kind, review.pooled), *_dissent(kind, choice)]
+    return Advice(headline, grounds, reservations, [choice, *others], metrics, named)
 
 
-def _doubts(kind: Overview, metrics: Sequence[str], pooled: Sequence[PooledAudit]) -> Iterator[str]:
-    """A metric that the truth failed to support on any task is in doubt on all of them."""
-    judged = [pair for one in pooled for pair in _judged(one).items()]
-    doubted = {metric for metric, agreement in judged if not is_supported(agreement)}
-    if own := [metric for metric in metrics if metric in doubted]:
+def _doubts(kind: Overview, review: Review) -> Iterator[str]:
+    support = _support(review.pooled)
+    if own := [metric for metric in kind.metrics if support.get(metric) is False]:
         yield f"A known truth does not always support {joined(own)}: see which metrics to believe."
-        at_hand = {metric for table in kind.decided for metric in table.audit.contests}
-        if sounder := sorted((at_hand & dict(judged).keys()) - doubted - {*metrics}):
-            yield f"That truth supports {joined(sounder)}, by which the advice may differ."
+    boards = {table.audit.board for table in kind.tables}
+    for metric in _sounder(kind, review.pooled):
+        for other in overviews(
+            [one for one in review.recommendations(metric) if one.is_comparison]
+        ):
+            if boards & {table.audit.board for table in (*other.tables, *other.repeats)}:
+                verdict = _verdict(other, other.choice) if other.choice else _NOTHING
+                yield f"By {metric}, which that truth supports, {verdict}."
+
+
+def _support(pooled: Sequence[PooledAudit]) -> dict[str, bool]:
+    """A metric that the truth failed to support on any task is in doubt on all of them."""
+    support: dict[str, bool] = {}
+    for one in pooled:
+        for metric, agreement in _judged(one).items():
+            support[metric] = support.get(metric, True) and is_supported(agreement)
+    return support
+
+
+def _sounder(kind: Overview, pooled: Sequence[PooledAudit]) -> list[str]:
+    """Where a metric of the advice is in doubt, the other metrics of its tables that are not."""
+    support = _support(pooled)
+    if all(support.get(metric, True) for metric in kind.metrics):
+        return []
+    at_hand = dict.fromkeys(metric for table in kind.decided for metric in table.audit.contests)
+    return [metric for metric in at_hand if support.get(metric) and metric not in kind.metrics]
 
 
 def _verdict(kind: Overview, choice: str) -> str:
@@ -221,16 +244,23 @@ def _cost(kind: Overview, name: str) -> str:
     return f"{span(times, duration)} per example{fit}" if times else "a time that was not stored"
 
 
+def _dissent(kind: Overview, name: str) -> dict[str, list[Recommendation]]:
+    """For each other metric, the tables on which it puts a rival clearly ahead."""
+    behind = defaultdict(list)
+    for table in kind.judged_on(name):
+        for other in dissent_from(table.audit, table.metric or "", name):
+            behind[other].append(table)
+    return behind
+
+
 def _reservations(kind: Overview, name: str) -> Iterator[str]:
-    behind, tuned = defaultdict(list), {}
+    tuned = {}
     for table in kind.judged_on(name):
         metric = table.metric or ""
-        for other in dissent_from(table.audit, metric, name):
-            behind[other].append(table)
         if selected_on := table.audit.board.columns[metric].cells[name].selected_on:
             tuned[metric] = "favoured by" if selected_on == BY_CONSTRUCTION else "tuned on"
     yield from (f"{name} is {how} {metric}." for metric, how in tuned.items())
-    if behind:
+    if behind := _dissent(kind, name):
         parts = [f"{metric} ({_names(kind, tables)})" for metric, tables in behind.items()]
         yield f"Other metrics disagree: a rival is clearly ahead of {name} on {joined(parts)}."
     if floorless := [one for one in kind.decided if one.contest and one.contest.floor is None]:
@@ -265,8 +295,12 @@ def _truth(pooled: Sequence[PooledAudit]) -> Advice:
             "No metric here has been checked against a known truth.",
             ["The advice holds by the metrics named, which may not measure what you need."],
         )
-    tau = "A tau of 1 means that a metric orders the explainers as the truth does."
-    return Advice("Which metrics to believe.", grounds, [tau], metrics=metrics)
+    terms = [
+        "A known truth is evidence that is right by construction, such as a shortcut that a copy "
+        "of the model was trained on.",
+        "A tau of 1 means that a metric orders the explainers as the truth does.",
+    ]
+    return Advice("Which metrics to believe.", grounds, terms, metrics=metrics)
 
 
 def _picture(kinds: Sequence[Overview]) -> Table:

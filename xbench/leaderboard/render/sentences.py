@@ -10,6 +10,7 @@ from xbench.leaderboard.render.tables import duration, interval, number, version
 from xbench.leaderboard.verdicts.audit import BoardAudit
 from xbench.leaderboard.verdicts.checks import UNCHANGED
 from xbench.leaderboard.verdicts.contest import Contest
+from xbench.leaderboard.verdicts.overview import status
 from xbench.leaderboard.verdicts.recommend import Recommendation
 from xbench.leaderboard.verdicts.truth import TruthAgreement
 from xbench.store.schema import BY_CONSTRUCTION
@@ -121,6 +122,12 @@ def _doubts(found: Recommendation, contest: Contest) -> Iterator[str]:
             + (f", or whether {found.best} really leads." if found.best in undecided else ".")
             + (_more(found, contest, "") or " A thousand times the examples might not settle it.")
         )
+        # The overall answer counts these as failures, so the table must not seem to excuse them.
+        trailing = [name for name in others if status(found, name) == "behind"]
+        if trailing and found.margin:
+            yield f"Clearly behind a rival, if perhaps within the margin: {', '.join(trailing)}."
+        if weak := [name for name in others if contest.unbeaten_by(name)]:
+            yield f"Not clearly above every floor and control: {', '.join(weak)}."
     if contest.floor is None:
         yield "No floor was run, so nothing shows that it beats chance" + (
             "." if found.margin else ", and there is no default margin within which to be as good."
@@ -168,7 +175,9 @@ def stances(agreements: Mapping[str, TruthAgreement]) -> str:
     """What a known truth says of some metrics, as in "supports a (tau 0.8 [0.6, 0.9])"."""
     metrics = defaultdict(list)
     for metric, agreement in agreements.items():
-        metrics[_stance(agreement)].append(f"{metric} (tau {_tau(agreement)})")
+        saturated, tables = agreement.n_saturated, len(agreement.taus)
+        caveat = f", though saturated on {saturated} of {tables} tables" * bool(saturated)
+        metrics[_stance(agreement)].append(f"{metric} (tau {_tau(agreement)}{caveat})")
     return ", and ".join(f"{stance} {joined(names)}" for stance, names in metrics.items())
 
 

@@ -34,7 +34,8 @@ function showDifferences(place, data, view) {
   const scroll = Object.assign(element("div"), { className: "scroll", tabIndex: 0 });
   scroll.append(table);
   const note =
-    "The test allows for all pairs of the table, so it is stricter than the intervals. " +
+    "The test allows for all pairs of the table, so it is stricter than the intervals, " +
+    "and than the test of whether a leader beats the controls. " +
     "Finding no difference is not finding equality.";
   place.replaceChildren(element("h4", `Paired differences in ${metric}, on ${n} examples`), scroll, element("small", note));
 }

@@ -16,7 +16,7 @@ from xbench.leaderboard.names import covers, first_value
 from xbench.leaderboard.statistics.bootstrap import NEGLIGIBLE
 from xbench.leaderboard.verdicts.contest import Contest
 from xbench.leaderboard.verdicts.margins import CandidateStatus
-from xbench.leaderboard.verdicts.recommend import Recommendation
+from xbench.leaderboard.verdicts.recommend import Recommendation, recommend
 from xbench.metrics.catalogue import METRICS
 
 
@@ -38,6 +38,11 @@ class Overview:
     def decided(self) -> list[Recommendation]:
         """Those that support a recommendation. A flagged one, too, can only speak against."""
         return [table for table in self.tables if table.best]
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        """Those that the advice goes by."""
+        return [*dict.fromkeys(table.metric or "" for table in self.decided or self.tables)]
 
     @cached_property
     def sound(self) -> list[str]:
@@ -140,7 +145,8 @@ class Overview:
         return [table for table in self.decided if status(table, name) == wanted]
 
     def failures(self, name: str) -> list[Recommendation]:
-        return [table for table in (*self.tables, *self.repeats) if fails(table, name)]
+        tables = (*self.tables, *self.repeats, *self._rejudged)
+        return [table for table in tables if fails(table, name)]
 
     def subsets(self, group: Recommendation) -> list[Recommendation]:
         return [one for one in self.repeats if group_of(one.audit.board, [group.audit.board])]
@@ -158,6 +164,17 @@ class Overview:
     def _lapses(self, name: str) -> int:
         """An explainer must not gain by missing a table, so that counts as a failure."""
         return len(self.missed(name)) + sum(fails(table, name) for table in self.tables)
+
+    @cached_property
+    def _rejudged(self) -> list[Recommendation]:
+        """The other tables by the advice's metrics, so that a first metric hides no failure."""
+        return [
+            recommend(table.audit, metric)
+            for table in (*self.tables, *self.repeats)
+            if table not in self.decided
+            for metric in self.metrics
+            if metric != table.metric and metric in table.audit.contests
+        ]
 
     @property
     def _costs(self) -> list[dict[str, ExplainerCost]]:

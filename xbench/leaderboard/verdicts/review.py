@@ -64,10 +64,19 @@ class Review:
             )
         if metric is not None:
             self._check_ranks(metric)
-        return [
-            self._with_omissions(recommend(one, metric or default_metric(one), margin, self.pooled))
-            for one in self.audits
-        ]
+        if (metric, margin) not in self._recommended:
+            self._recommended[metric, margin] = [
+                self._with_omissions(
+                    recommend(one, metric or default_metric(one), margin, self.pooled)
+                )
+                for one in self.audits
+            ]
+        return list(self._recommended[metric, margin])
+
+    @cached_property
+    def _recommended(self) -> dict[tuple[str | None, float | None], list[Recommendation]]:
+        """A report asks for those of one metric many times."""
+        return {}
 
     def _check_ranks(self, metric: str) -> None:
         columns = [(name, one) for board in self.boards for name, one in board.columns.items()]
