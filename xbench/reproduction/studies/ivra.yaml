@@ -4,8 +4,8 @@ about: >-
   explainers on that criterion? The method and the protocol are reconstructions from the paper,
   whose code is not available. Consistency is xbench's token-level reading, so its sizes cannot be
   compared with the paper's. The paper trains ELECTRA for 20 epochs on all the data. The small scale
-  fine-tunes a six-layer MiniLM on 6,000 rows, and each model goes on from that one for 1,600 rows,
-  the baseline too. It has xbench's soft masks and rates, and cuts IMDb to 128 tokens. The
+  fine-tunes a six-layer MiniLM on up to 6,000 rows, and each model goes on from that one for 1,600
+  rows, the baseline too. It has xbench's soft masks and rates, and cuts IMDb to 128 tokens. The
   faithfulness losses hide tokens from attention, which is close to the deletion that is scored.
   That, and the form and rate of the consistency loss, were chosen on SNLI's selection rows, after a
   first run had scored poorly. No form that was tried raised consistency above that of an untrained
