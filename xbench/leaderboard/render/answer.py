@@ -70,7 +70,7 @@ class OverallAnswer:
 
 def overall_answer(review: Review, found: Sequence[Recommendation]) -> OverallAnswer | None:
     """None where there is one table, which gives its own answer, or none that compares anything."""
-    kinds = overviews([one for one in found if one.is_comparison])
+    kinds = overviews(found)
     if len(review.boards) < 2 or not kinds:
         return None
     advice = [_advice(kind, review) for kind in kinds]
@@ -143,9 +143,7 @@ def _doubts(kind: Overview, review: Review) -> Iterator[str]:
         yield f"A known truth does not always support {joined(own)}: see which metrics to believe."
     boards = {table.audit.board for table in kind.tables}
     for metric in _sounder(kind, review.pooled):
-        for other in overviews(
-            [one for one in review.recommendations(metric) if one.is_comparison]
-        ):
+        for other in overviews(review.recommendations(metric)):
             if boards & {table.audit.board for table in (*other.tables, *other.repeats)}:
                 verdict = _verdict(other, other.choice) if other.choice else _NOTHING
                 yield f"By {metric}, which that truth supports, {verdict}."

@@ -209,7 +209,7 @@ def overviews(recommendations: Sequence[Recommendation]) -> list[Overview]:
     """One for each kind of model, from the kind with most tables."""
     by_kind: dict[tuple[str | None, str], dict[Board, Recommendation]] = defaultdict(dict)
     for one in recommendations:
-        if one.candidates and _texts_of(board := one.audit.board):
+        if one.is_comparison and one.candidates and _texts_of(board := one.audit.board):
             kind = _kind_of(board)
             by_kind[kind, "" if kind else board.model][board] = one
     found = []
