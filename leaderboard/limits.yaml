@@ -2,17 +2,17 @@
 # tables that have it, and any other beside the overall answer.
 limits:
   - text: >-
-      The models are small and the fits are brief. There is one seed, except for aml, ivra and
-      bcos-folded on sst2, which have three. Not every table has the sampled and the fitted
-      explainers, so a winner is the best of those that ran. Only the tables of esnli, xquad and demo
-      show heatmaps of examples.
+      The models are small, with at most 135 million parameters, and most tables have 100 or 200
+      examples. The costly explainers are not on every table, so a winner is the best of those that
+      ran. Explainers that need training got only minutes of it, and aml, ivra and bcos-folded
+      have three seeds on sst2. All else has one seed.
   - metric: shortcut_precision
     text: >-
       Each shortcut is planted once, in one model. Another training seed can move a precision by
       more than its interval shows, and a planted token is easier to find than most real evidence.
   - text: >-
-      Times are from one thread, and small gaps are noise. The tables ran on different processors,
-      which the CSV names, so compare times only within a table.
+      Times are from one thread of several processors, so only large gaps count. Only esnli, xquad
+      and demo show heatmaps.
   - metric: seqpg
     text: >-
       On seqpg the costly explainers are left out, but for ig, lime, shap and decompx on sst2. Those

@@ -24,7 +24,7 @@ def table(folder, rng):
 
 def answer(folder):
     review = load_results([folder.path]).review
-    return overall_answer(review, review.default_recommendations)
+    return overall_answer(review, review.recommendations())
 
 
 def picture(folder):
@@ -56,7 +56,8 @@ def test_thin_evidence_and_a_split_verdict_are_not_advice_to_use(folder, table):
     table("d", ig=0.5, ixg=0.8)
     advice = answer(folder).advice[0]
     assert advice.headline.startswith("For classifiers, ig and ixg come closest, but none is")
-    assert advice.grounds[0].endswith("clearly behind on d.")
+    assert advice.grounds[1].startswith("ig takes 10 ms to 1.0 s per example")
+    assert advice.grounds[1].endswith("clearly behind on d.")
 
 
 def test_a_leader_of_some_tables_is_named_and_what_mostly_fails_is_not_advised(folder, table):
@@ -139,7 +140,10 @@ def test_the_mean_of_a_group_is_no_advice_if_its_leader_fails_on_most_subsets(fo
     advice = answer(folder).advice[0]
     assert advice.headline == "For classifiers, nothing is recommended."
     assert advice.grounds[0].endswith("Leading by mean: ig on group.")
-    assert advice.grounds[1].startswith("On 2 of the 2 subsets of group, ig is clearly behind")
+    assert advice.grounds[1] == (
+        "ig fails on 2 of the 2 subsets of group. "
+        "It is clearly behind a rival on 2 subsets of group."
+    )
     assert picture(folder)[1]["ig"] == ["100% ✗"]
     table("group/b", subsets=2, ig=0.6, ixg=0.0, lime=0.3)
     assert "ig comes closest" in answer(folder).advice[0].headline
@@ -215,7 +219,7 @@ def test_it_says_which_metrics_the_truth_supports(folder, table, rng):
         folder.scores(name, rng.normal(mean, 0.05, 50), "sufficiency", **where)
         folder.scores(name, rng.normal(mean, 0.05, 50), "found", metric_role="truth", **where)
     assert picture(folder)[0] == ["a"]  # The planted copy has the same texts, and is another model.
-    assert not any("known truth" in one for one in answer(folder).advice[0].reservations)
+    assert not answer(folder).advice[0].doubts
     assert answer(folder).advice[-1].grounds == [
         "On a with tiny, the known truth supports comprehensiveness (tau 1.00 [1.00, 1.00]), and "
         "contradicts sufficiency (tau -1.00 [-1.00, -1.00])."
@@ -228,18 +232,47 @@ def test_advice_by_a_metric_that_the_truth_contradicts_says_so(folder, table, rn
         where = {"task": "a+token", "model": "tiny+token-seed0"}
         folder.scores(name, rng.normal(mean, 0.05, 50), **where)
         folder.scores(name, rng.normal(-mean, 0.05, 50), "found", metric_role="truth", **where)
-    doubt = answer(folder).advice[0].reservations[0]
-    assert doubt.startswith("A known truth does not always support comprehensiveness")
-
-    def reservations():
-        return " ".join(answer(folder).advice[0].reservations)
+    doubt = "Checks against a known truth, such as a planted shortcut, do not {}support {} well."
+    assert answer(folder).advice[0].doubts == [doubt.format("", "comprehensiveness")]
 
     for name, mean in {"ig": 0.9, "lime": 0.6, "ixg": 0.3}.items():
         folder.scores(name, rng.normal(-mean, 0.05, 50), "kept", **where)
-    assert "By kept" not in reservations()  # No table that counts has it yet.
+    assert not answer(folder).advice[0].doubts[1:]  # No table that counts has it yet.
     for name, mean in {"random": 0.0, "ig": 0.3, "lime": 0.6, "ixg": 0.9}.items():
         folder.scores(name, rng.normal(mean, 0.05, 400), "kept", task="a")
-    assert "By kept, which that truth supports, use ixg." in reservations()
+    results = load_results([folder.path])
+    assert all("By kept, which they support, use ixg." in results.render(f) for f in ("md", "html"))
+
+    for name, mean in {"ig": 0.9, "lime": 0.6, "ixg": 0.3}.items():
+        where = {"task": "b+token", "model": "tiny+token-seed0"}
+        folder.scores(name, rng.normal(mean, 0.05, 50), **where)
+        folder.scores(name, rng.normal(mean, 0.05, 50), "found", metric_role="truth", **where)
+    assert answer(folder).advice[0].doubts[0] == doubt.format("all ", "comprehensiveness")
+
+
+def test_level_explainers_are_listed_by_name_and_treated_alike(folder, table, rng):
+    table("a", lime=0.8, ig=0.3)
+    table("b", lime=0.7, ig=0.8)  # lime has the better mean share.
+    for name, mean in {"random": 0.0, "ig": 0.3, "lime": 0.9}.items():
+        folder.scores(name, rng.normal(mean, 0.05, 400), "kept", task="a")
+        folder.scores(name, rng.normal(mean, 0.05, 400), "kept", task="b")
+    advice = answer(folder).advice[0]
+    assert advice.headline.startswith("For classifiers, ig and lime come closest")
+    assert [one.split(" takes ")[0] for one in advice.grounds[1:]] == ["ig", "lime"]
+    disagreement = "Other metrics disagree: a rival is clearly ahead of ig on 2 of its 2 tables."
+    assert disagreement in advice.reservations
+
+
+@pytest.mark.parametrize(
+    ("mean", "how"),
+    [(0.4, "clearly behind a rival"), (-0.1, "not clearly above a floor or a control (random)")],
+)
+def test_it_says_how_an_explainer_fails(folder, table, rng, mean, how):
+    table("a", ig=0.8, ixg=0.4)
+    for name, own in {"random": 0, "ig": mean, "ixg": 0.8}.items():
+        folder.scores(name, rng.normal(own, 0.05, 30), task="a", split="dev")
+        folder.scores(name, [1.0] * 30, "accuracy", task="a", split="dev")
+    assert answer(folder).advice[0].grounds[1] == f"It is {how} on a (dev)."
 
 
 def test_a_failure_by_the_advices_metric_counts_on_a_table_that_goes_by_another(folder, rng):

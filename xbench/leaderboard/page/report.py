@@ -71,7 +71,7 @@ class _Page:
         self._palette, self._tables = Palette(review.boards), board_tables(review)
         self.definitions = Definitions(users_credits(folders))
         ranked = in_reading_order(metric for audit in review.audits for metric in audit.contests)
-        views = {ALL_METRICS: review.default_recommendations}
+        views = {ALL_METRICS: review.recommendations()}
         views |= {metric: review.recommendations(metric) for metric in ranked}
         # By view, and then by board.
         self._found = {view: {one.audit.board: one for one in own} for view, own in views.items()}

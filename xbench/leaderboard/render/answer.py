@@ -1,20 +1,18 @@
-"""The overall answer in words, and the picture of all explainers across the tasks."""
+"""The overall answer in words."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from xbench.kinds import KINDS
-from xbench.leaderboard.board import Board
-from xbench.leaderboard.render.sentences import is_supported, joined, stances
+from xbench.leaderboard.render.picture import picture
+from xbench.leaderboard.render.sentences import MARGIN, is_supported, joined, stances
+from xbench.leaderboard.render.table_names import obstacle, table_name, table_names
 from xbench.leaderboard.render.tables import (
-    ABSENT,
-    TUNED,
-    Heading,
     Table,
-    TableEntry,
     duration,
     span,
     version_notes,
@@ -23,12 +21,8 @@ from xbench.leaderboard.spellings import short_name
 from xbench.leaderboard.verdicts.audit import SATURATED, PooledAudit
 from xbench.leaderboard.verdicts.overview import (
     Overview,
-    fails,
-    group_of,
-    mean_share,
+    clears,
     overviews,
-    share,
-    status,
 )
 from xbench.leaderboard.verdicts.recommend import Recommendation, dissent_from
 from xbench.leaderboard.verdicts.review import Review
@@ -36,19 +30,7 @@ from xbench.leaderboard.verdicts.truth import TruthAgreement
 from xbench.store.schema import BY_CONSTRUCTION
 
 _KINDS_FIRST, _LEVEL_NAMED = 3, 3
-_MARKS = {"as good": "✓", "undecided": "?", "behind": "✗"}
-_FAILS = "clearly behind a rival, or not clearly above a floor or a control"
-_MARGIN = "The margin is a tenth of the way from a random explanation's score to the best."
 _NOTHING = "nothing is recommended"
-_PICTURE_NOTES = [
-    "100% is the best candidate of a table, and 0% its floor. ✓ Shown to be within the margin of "
-    "every rival. ? Undecided. ✗ Clearly behind a rival, or not clearly above a floor or a "
-    "control, on the table or on most of its subsets. ○ The table supports no winner. "
-    f"{TUNED} Tuned on the metric, or favoured by it. {ABSENT} Not run, or no candidate. "
-    f"The floor is what a random explanation scores. {_MARGIN}",
-    "Controls, illustrations and changed models are left out. Tasks that share their texts count "
-    "once for each model, by their fullest table, and so do a task's subsets and protocols.",
-]
 
 
 @dataclass(frozen=True)
@@ -56,6 +38,7 @@ class Advice:
     headline: str
     grounds: Sequence[str]
     reservations: Sequence[str] = ()
+    doubts: Sequence[str] = ()  # About its metrics. These outweigh the other reservations.
     explainers: Sequence[str] = ()  # Those that it puts forward.
     metrics: Sequence[str] = ()  # Those that it goes by.
     other_metrics: Sequence[str] = ()  # Those that only its reservations name.
@@ -75,36 +58,7 @@ def overall_answer(review: Review, found: Sequence[Recommendation]) -> OverallAn
         return None
     advice = [_advice(kind, review) for kind in kinds]
     first, further = advice[:_KINDS_FIRST], advice[_KINDS_FIRST:]
-    return OverallAnswer([*first, _truth(review.pooled)], _picture(kinds), further)
-
-
-def _name(kind: Overview, table: Recommendation) -> str:
-    """Its task, with the split, model or protocol where the task's tables differ in them."""
-    board, boards = table.audit.board, [one.audit.board for one in (*kind.tables, *kind.repeats)]
-    first, *others = (one for one in boards if one.task == board.task)
-    has_models = any(one.model != first.model for one in others)
-    has_protocols = any(one.protocol != first.protocol for one in others)
-    return "".join(
-        [
-            board.task,
-            f" ({board.split})" * (board.split != first.split),
-            f" with {short_name(board.model)}" * has_models,
-            f" under {board.protocol}" * (has_protocols and board.protocol != "standard"),
-        ]
-    )
-
-
-def _names(kind: Overview, tables: Sequence[Recommendation]) -> str:
-    """Several subsets of one group are only counted."""
-    boards, names = [one.audit.board for one in kind.tables], defaultdict(list)
-    for table in {one.audit.board: one for one in tables}.values():
-        names[group_of(table.audit.board, boards) or table].append(_name(kind, table))
-    return joined(
-        [
-            f"{len(own)} subsets of {key.task}" if isinstance(key, Board) and own[1:] else own[0]
-            for key, own in names.items()
-        ]
-    )
+    return OverallAnswer([*first, _truth(review.pooled)], picture(kinds), further)
 
 
 def _advice(kind: Overview, review: Review) -> Advice:
@@ -115,38 +69,85 @@ def _advice(kind: Overview, review: Review) -> Advice:
     if (choice := kind.choice) is None:
         grounds = [*_why_none(kind), *undecided]
         return Advice(f"{subject}, {_NOTHING}.", grounds, metrics=metrics)
-    grounds = [f"By {joined(metrics)}, {choice} {_record(kind, choice)}."]
-    if elsewhere := [one for one in kind.failures(choice) if one not in kind.decided]:
-        grounds.append(f"It is {_FAILS}, on {_names(kind, elsewhere)}.")
+    named, grounds = _tied(kind, choice) if kind.level_with_choice else _alone(kind, choice)
+    boards = (table.audit.board for table in kind.decided)
+    earlier = dict.fromkeys(one for own in boards for one in version_notes(own, named))
+    leaders = _leading(kind, choice)
+    dissenting = {} if kind.level_with_choice else _dissent(kind, choice)
+    return Advice(
+        f"{subject}, {_verdict(kind, choice)}.",
+        grounds,
+        reservations=[*earlier, *_reservations(kind, leaders), *undecided],
+        doubts=[*_doubts(kind, review)],
+        explainers=named,
+        metrics=metrics,
+        other_metrics=[*_sounder(kind, review.pooled), *dissenting],
+    )
+
+
+def _leading(kind: Overview, choice: str) -> list[str]:
+    """The choice and those level with it, by name, since the evidence gives them no order."""
+    return sorted([choice, *kind.level_with_choice[:_LEVEL_NAMED]])
+
+
+def _tied(kind: Overview, choice: str) -> tuple[list[str], list[str]]:
+    """The explainers that are put forward and the grounds, where several are level."""
+    named = [*dict.fromkeys(filter(None, [*_leading(kind, choice), kind.cheaper]))]
+    first = f"By {joined(kind.metrics)}, they hold on equally many tables, and are listed by name."
+    return named, [first, *(_in_brief(kind, name) for name in named)]
+
+
+def _alone(kind: Overview, choice: str) -> tuple[list[str], list[str]]:
+    """The same where one leads. Cheaper ones are named after it."""
+    grounds = [f"By {joined(kind.metrics)}, {choice} {_record(kind, choice)}."]
+    grounds += [f"It {one}." for one in _failures_elsewhere(kind, choice)]
     grounds.append(f"It takes {_cost(kind, choice)}.")
     unfitted = kind.cheapest_unfitted if kind.needs_fit(choice) else None
-    level = kind.level_with_choice[:_LEVEL_NAMED]
-    others = dict.fromkeys(filter(None, [*level, kind.cheaper, unfitted]))
-    grounds += [f"{one} takes {_cost(kind, one)}, and {_record(kind, one)}." for one in others]
+    others = [*dict.fromkeys(filter(None, [kind.cheaper, unfitted]))]
+    grounds += [_in_brief(kind, name) for name in others]
     if not others and (quick := kind.best_quick):
-        others = {quick: None}
+        others = [quick]
         grounds.append(
             f"In a tenth of that time and without a fit, {quick} does best by mean. It takes "
             f"{_cost(kind, quick)}, and {_record(kind, quick)}."
         )
-    boards = (table.audit.board for table in kind.decided)
-    earlier = dict.fromkeys(one for own in boards for one in version_notes(own, [choice, *others]))
-    reservations = [*earlier, *_doubts(kind, review), *_reservations(kind, choice), *undecided]
-    headline = f"{subject}, {_verdict(kind, choice)}."
-    named = [*_sounder(kind, review.pooled), *_dissent(kind, choice)]
-    return Advice(headline, grounds, reservations, [choice, *others], metrics, named)
+    return [choice, *others], grounds
+
+
+def _in_brief(kind: Overview, name: str) -> str:
+    elsewhere = "".join(f" It also {one}." for one in _failures_elsewhere(kind, name))
+    return f"{name} takes {_cost(kind, name)}, and {_record(kind, name)}.{elsewhere}"
+
+
+def _failures_elsewhere(kind: Overview, name: str) -> list[str]:
+    """On the tables that can only speak against it."""
+    return _how_it_fails(kind, name, [t for t in kind.failures(name) if t not in kind.decided])
+
+
+def _how_it_fails(kind: Overview, name: str, tables: Sequence[Recommendation]) -> list[str]:
+    uncleared = [one for one in tables if not clears(one, name)]
+    hurdles = {h for one in uncleared if one.contest for h in one.contest.unbeaten_by(name)}
+    failures = {
+        "is clearly behind a rival": [one for one in tables if one not in uncleared],
+        f"is not clearly above a floor or a control ({', '.join(sorted(hurdles))})": uncleared,
+    }
+    return [f"{how} on {table_names(kind, own)}" for how, own in failures.items() if own]
 
 
 def _doubts(kind: Overview, review: Review) -> Iterator[str]:
     support = _support(review.pooled)
     if own := [metric for metric in kind.metrics if support.get(metric) is False]:
-        yield f"A known truth does not always support {joined(own)}: see which metrics to believe."
+        found = [one for each in review.pooled for m, one in _judged(each).items() if m in own]
+        yield (
+            "Checks against a known truth, such as a planted shortcut, do not "
+            f"{'all ' * any(map(is_supported, found))}support {joined(own)} well."
+        )
     boards = {table.audit.board for table in kind.tables}
     for metric in _sounder(kind, review.pooled):
         for other in overviews(review.recommendations(metric)):
             if boards & {table.audit.board for table in (*other.tables, *other.repeats)}:
                 verdict = _verdict(other, other.choice) if other.choice else _NOTHING
-                yield f"By {metric}, which that truth supports, {verdict}."
+                yield f"By {metric}, which they support, {verdict}."
 
 
 def _support(pooled: Sequence[PooledAudit]) -> dict[str, bool]:
@@ -170,7 +171,7 @@ def _sounder(kind: Overview, pooled: Sequence[PooledAudit]) -> list[str]:
 def _verdict(kind: Overview, choice: str) -> str:
     if level := kind.level_with_choice:
         more = len(level[_LEVEL_NAMED:])
-        names = [choice, *level[:_LEVEL_NAMED], *[f"{more} more"] * bool(more)]
+        names = [*_leading(kind, choice), *[f"{more} more"] * bool(more)]
         return f"{joined(names)} come closest, but none is shown to hold on every table"
     if kind.failures(choice):
         return f"{choice} comes closest, but does not hold on every table"
@@ -179,57 +180,52 @@ def _verdict(kind: Overview, choice: str) -> str:
 
 def _why_none(kind: Overview) -> Iterator[str]:
     if not any(table.candidates[1:] for table in kind.decided):
-        yield from (f"{one.best} has no rival on {_name(kind, one)}." for one in kind.decided)
+        yield from (f"{one.best} has no rival on {table_name(kind, one)}." for one in kind.decided)
         return
     yield (
         "To be advised, an explainer must have run on most tables, beat their floors and controls, "
         "and hold on at least half of the tables and subsets. None does. "
-        f"Leading by mean: {_leaders(kind, kind.decided)}."
+        f"Leading by mean: {_best_by_mean(kind, kind.decided)}."
     )
     for table in kind.decided:
         if table.best and kind.mostly_fails(table, table.best):
             failed, subsets = kind.failed_subsets(table, table.best), kind.subsets(table)
             yield (
-                f"On {len(failed)} of the {len(subsets)} subsets of {_name(kind, table)}, "
-                f"{table.best} is {_FAILS}."
+                f"{table.best} fails on {len(failed)} of the {len(subsets)} subsets of "
+                f"{table_name(kind, table)}. It {joined(_how_it_fails(kind, table.best, failed))}."
             )
 
 
-def _leaders(kind: Overview, tables: Sequence[Recommendation]) -> str:
+def _best_by_mean(kind: Overview, tables: Sequence[Recommendation]) -> str:
     led = defaultdict(list)
     for table in tables:
         led[table.best].append(table)
-    return "; ".join(f"{name} on {_names(kind, own)}" for name, own in led.items())
+    return "; ".join(f"{name} on {table_names(kind, own)}" for name, own in led.items())
 
 
 def _no_winner(kind: Overview, table: Recommendation) -> str:
     """Where a tie is all that stands in the way of any advice, the tied explainers are named."""
-    said = f"{_name(kind, table)} supports no winner ({_obstacle(table)})."
-    if kind.choice is None and table.contest and _obstacle(table) == SATURATED:
+    said = f"{table_name(kind, table)} supports no winner ({obstacle(table)})."
+    if kind.choice is None and table.contest and obstacle(table) == SATURATED:
         tied = joined(table.contest.saturating)
         return f"{said} {table.metric} cannot tell its leaders apart: {tied}."
     return said
 
 
-def _obstacle(table: Recommendation) -> str:
-    flags = table.audit.metrics[table.metric or ""].flags
-    return ", ".join(flags) or "see its table"
-
-
 def _record(kind: Overview, name: str) -> str:
     def with_rivals(table: Recommendation) -> str:
         rivals = len(table.candidates) - 1
-        return f"{_name(kind, table)} ({rivals or 'no'} rival{'s' * (rivals != 1)})"
+        return f"{table_name(kind, table)} ({rivals or 'no'} rival{'s' * (rivals != 1)})"
 
-    undecided = kind.where(name, "undecided")
+    as_good, undecided = kind.where(name, "as good"), kind.where(name, "undecided")
     where = {
-        "is ahead, or within the margin,": joined([*map(with_rivals, kind.where(name, "as good"))]),
-        "has the best mean but no sure lead": _names(
+        "is shown to be best, or within the margin,": joined([*map(with_rivals, as_good)]),
+        "has the best mean but no sure lead": table_names(
             kind, [t for t in undecided if t.best == name]
         ),
-        "may be as good as the best": _names(kind, [t for t in undecided if t.best != name]),
-        "is clearly behind": _names(kind, kind.where(name, "behind")),
-        "is untested": _names(kind, kind.missed(name)),
+        "may be as good as the best": table_names(kind, [t for t in undecided if t.best != name]),
+        "is clearly behind": table_names(kind, kind.where(name, "behind")),
+        "is untested": table_names(kind, kind.missed(name)),
     }
     return "; ".join(f"{how} on {tables}" for how, tables in where.items() if tables)
 
@@ -251,24 +247,47 @@ def _dissent(kind: Overview, name: str) -> dict[str, list[Recommendation]]:
     return behind
 
 
-def _reservations(kind: Overview, name: str) -> Iterator[str]:
+def _reservations(kind: Overview, leaders: Sequence[str]) -> Iterator[str]:
+    for name in leaders:
+        yield from _tuning(kind, name)
+    if disagreement := _disagreement(kind, leaders):
+        yield f"Other metrics disagree: a rival is clearly ahead of {disagreement}."
+    if floorless := [one for one in kind.decided if one.contest and one.contest.floor is None]:
+        where = table_names(kind, floorless)
+        yield f"No floor was run on {where}, so it may not beat chance there."
+    elif any(kind.where(name, "as good") for name in leaders):
+        yield MARGIN
+    if kind.is_partial:
+        yield "Explainers that were left out may do better."
+    unnamed = (one for one in kind.decided if one.best not in leaders)
+    if absent := [one for one in unnamed if kind.missed(one.best or "")]:
+        yield f"Leading by mean, but not compared on every table: {_best_by_mean(kind, absent)}."
+
+
+def _tuning(kind: Overview, name: str) -> list[str]:
     tuned = {}
     for table in kind.judged_on(name):
         metric = table.metric or ""
         if selected_on := table.audit.board.columns[metric].cells[name].selected_on:
             tuned[metric] = "favoured by" if selected_on == BY_CONSTRUCTION else "tuned on"
-    yield from (f"{name} is {how} {metric}." for metric, how in tuned.items())
-    if behind := _dissent(kind, name):
-        parts = [f"{metric} ({_names(kind, tables)})" for metric, tables in behind.items()]
-        yield f"Other metrics disagree: a rival is clearly ahead of {name} on {joined(parts)}."
-    if floorless := [one for one in kind.decided if one.contest and one.contest.floor is None]:
-        yield f"No floor was run on {_names(kind, floorless)}, so it may not beat chance there."
-    elif kind.where(name, "as good"):
-        yield _MARGIN
-    if kind.is_partial:
-        yield "Explainers that were left out may do better."
-    if absent := [one for one in kind.decided if one.best != name and kind.missed(one.best or "")]:
-        yield f"Leading by mean, but not compared on every table: {_leaders(kind, absent)}."
+    return [f"{name} is {how} {metric}." for metric, how in tuned.items()]
+
+
+def _disagreement(kind: Overview, leaders: Sequence[str]) -> str:
+    """For one leader the metrics are named. For several, the tables are only counted."""
+    name, *others = leaders
+    if not others:
+        behind = _dissent(kind, name)
+        parts = [f"{metric} ({table_names(kind, tables)})" for metric, tables in behind.items()]
+        return f"{name} on {joined(parts)}" if parts else ""
+    lost = {one: {*chain(*_dissent(kind, one).values())} for one in leaders}
+    return joined(
+        [
+            f"{one} on {len(tables)} of its {len(kind.judged_on(one))} tables"
+            for one, tables in lost.items()
+            if tables
+        ]
+    )
 
 
 def _judged(pooled: PooledAudit) -> dict[str, TruthAgreement]:
@@ -299,36 +318,3 @@ def _truth(pooled: Sequence[PooledAudit]) -> Advice:
         "A tau of 1 means that a metric orders the explainers as the truth does.",
     ]
     return Advice("Which metrics to believe.", grounds, terms, metrics=metrics)
-
-
-def _picture(kinds: Sequence[Overview]) -> Table:
-    headings, order = [Heading("explainer")], dict[str, None]()
-    for kind in kinds:
-        headings += [Heading(_name(kind, table), _detail(table)) for table in kind.tables]
-        present = {one.explainer for table in kind.tables for one in table.candidates}
-        # A high share on a few tables must not put an explainer above those that faced more.
-        places = {
-            name: (kind.is_widely_judged(name), mean_share(kind.decided, name))
-            for name in sorted(present)
-        }
-        order |= dict.fromkeys(sorted(places, key=places.__getitem__, reverse=True))
-    columns = [(kind, table) for kind in kinds for table in kind.tables]
-    rows = [[TableEntry(n, explainer=n), *(_cell(*one, n) for one in columns)] for n in order]
-    return Table("All explainers across the tasks", headings, rows, notes=_PICTURE_NOTES)
-
-
-def _detail(table: Recommendation) -> str:
-    n = f"n = {table.contest.n}" if table.contest else ""
-    return ", ".join([table.metric or "", n, *[_obstacle(table)] * (table.best is None)])
-
-
-def _cell(kind: Overview, table: Recommendation, name: str) -> TableEntry:
-    if (found := status(table, name)) is None:
-        return TableEntry(ABSENT)
-    tuned = TUNED * (name in table.audit.board.columns[table.metric or ""].tuned)
-    has_failed = fails(table, name) or kind.mostly_fails(table, name)
-    mark = _MARKS["behind"] if has_failed else _MARKS[found] if table.best else "○"
-    # Without a winner, the way from the floor to the best may be mere noise.
-    way = share(table.contest, name) if table.best else None
-    text = mark if way is None else f"{round(100 * way)}% {mark}"
-    return TableEntry(text, marks=tuned, value=way, shade=way)

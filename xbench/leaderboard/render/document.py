@@ -13,9 +13,9 @@ def markdown_document(review: Review) -> str:
     boards = fullest_first(review.boards)
     order = sorted(boards, key=lambda board: group_of(board, boards) is not None)
     tables = markdown(all_tables(review, order))
-    if not (answer := overall_answer(review, review.default_recommendations)):
+    if not (answer := overall_answer(review, review.recommendations())):
         return tables
     every = *answer.advice, *answer.further
-    advice = ([one.headline, *one.grounds, *one.reservations] for one in every)
+    advice = ([one.headline, *one.grounds, *one.doubts, *one.reservations] for one in every)
     opening = "\n".join(f"- {markdown_text(' '.join(sentences))}" for sentences in advice)
     return "\n\n".join(["### What to use", opening, markdown([answer.picture]), tables])

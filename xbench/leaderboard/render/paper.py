@@ -49,7 +49,7 @@ class _PaperColumn:
 
 
 def paper_table(review: Review, credits: Credits, label: str) -> str:
-    tables = {found: board_table(found.audit) for found in review.default_recommendations}
+    tables = {found: board_table(found.audit) for found in review.recommendations()}
     columns = [
         one for found, table in tables.items() for one in _columns(review, found.audit, table)
     ]

@@ -25,7 +25,7 @@ _DIFFERENCE_KEYS = ("difference", "difference_low", "difference_high", "p_value"
 
 
 def scored_rows(review: Review) -> Iterator[dict[str, Any]]:
-    for found in review.default_recommendations:
+    for found in review.recommendations():
         yield from board_rows(
             found, review.differences[found.audit.board] if review.against else None
         )

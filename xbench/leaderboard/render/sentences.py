@@ -17,6 +17,7 @@ from xbench.store.schema import BY_CONSTRUCTION
 
 # A tau nearer to 0 orders hardly more pairs of explainers rightly than wrongly, however sure it is.
 _SUBSTANTIAL = 1 / 3
+MARGIN = "The margin is a tenth of the way from a random explanation's score to the best."
 
 
 def reason(found: Recommendation) -> str:

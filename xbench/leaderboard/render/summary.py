@@ -44,7 +44,7 @@ def all_tables(review: Review, order: Sequence[Board] = ()) -> list[Table]:
 def board_tables(review: Review) -> dict[Board, list[Table]]:
     """Each board's own table, and after it that of `--against`."""
     tables = {}
-    for found in review.default_recommendations:
+    for found in review.recommendations():
         board = found.audit.board
         tables[board] = [own_table(found.audit, review.missing, found)]
         if review.against:

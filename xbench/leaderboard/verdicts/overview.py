@@ -53,7 +53,7 @@ class Overview:
             return (
                 self.is_widely_judged(name)
                 and any(table.candidates[1:] for table in tables)
-                and all(_clears(one, name) and not self.mostly_fails(one, name) for one in tables)
+                and all(clears(one, name) and not self.mostly_fails(one, name) for one in tables)
             )
 
         names = dict.fromkeys(one.explainer for table in self.decided for one in table.candidates)
@@ -197,10 +197,11 @@ def fails(table: Recommendation, name: str) -> bool:
     found = status(table, name)
     if found is None or table.audit.board.columns[table.metric or ""].fault:
         return False
-    return found == "behind" or not _clears(table, name)
+    return found == "behind" or not clears(table, name)
 
 
-def _clears(table: Recommendation, name: str) -> bool:
+def clears(table: Recommendation, name: str) -> bool:
+    """Whether it clearly beats the floor and the controls."""
     contest = table.contest
     return contest is not None and name in contest.candidates and not contest.unbeaten_by(name)
 

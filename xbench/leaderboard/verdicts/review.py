@@ -49,11 +49,6 @@ class Review:
         against = self.against
         return {board: differences_from(board, against) if against else {} for board in self.boards}
 
-    @cached_property
-    def default_recommendations(self) -> list[Recommendation]:
-        """One for each board, as its table repeats it."""
-        return self.recommendations()
-
     def recommendations(
         self, metric: str | None = None, margin: float | None = None
     ) -> list[Recommendation]:
