@@ -28,9 +28,9 @@ grids:
     metrics: *faithfulness
     explainers: [*cheap, decompx, occlusion, *fast]
   - {<<: *sst2, part: sst2-full, explainers: *full}
-  - {<<: *sst2, part: sst2-fitted, seeds: [0, 1, 2], explainers: *fitted}
-  - {<<: *sst2, part: sst2-tuned, explainers: *tuned}
-  - {<<: *sst2, part: sst2-other-fitted, explainers: [aml-budget, faml-by-loss, smat]}
+  - &sst2-fitted {<<: *sst2, part: sst2-fitted, seeds: [0, 1, 2], explainers: *fitted}
+  - {<<: *sst2-fitted, part: sst2-tuned, explainers: *tuned}
+  - {<<: *sst2-fitted, part: sst2-other-fitted, explainers: [aml-budget, faml-by-loss, smat]}
   - {<<: *sst2, part: sst2-variants, explainers: [*other-decompx, sig, smoothgrad, gradient-shap]}
   - &sst2-pairs {<<: *sst2, part: sst2-pairs, metrics: seqpg, pairs: 50,
                  explainers: [*cheap, *fitted]}
