@@ -78,6 +78,13 @@ def test_seeds_give_a_spread_and_do_not_count_as_examples(folder):
     assert "between 3 seeds: comprehensiveness 0.100" in str(load_results([folder.path]))
 
 
+def test_seeds_that_change_nothing_are_not_given_as_a_spread(folder):
+    for seed in range(3):
+        folder.scores("ixg", [0.1, 0.2, 0.7], seed=seed)
+    said = " ".join(str(load_results([folder.path])).split())
+    assert "ixg has the same scores with all 3 seeds" in said and "standard deviation" not in said
+
+
 def test_explainers_are_shown_on_the_examples_that_all_of_them_have(folder):
     folder.scores("ig", [0.0, 0.0, 9.0, 9.0])
     folder.scores("lime", [1.0, 1.0])

@@ -10,6 +10,7 @@ from typing import Any
 
 from xbench.leaderboard.board import Board, MeanScore, MetricColumn
 from xbench.leaderboard.names import CEILING, CHECK, CONTROL, FLOOR
+from xbench.leaderboard.statistics.bootstrap import NEGLIGIBLE
 from xbench.leaderboard.statistics.ranking import Rank
 from xbench.leaderboard.verdicts.audit import BoardAudit
 from xbench.plugins import split_settings
@@ -368,18 +369,23 @@ def _undefined_notes(columns: dict[str, MetricColumn]) -> Iterator[str]:
 
 
 def _seed_notes(columns: dict[str, MetricColumn]) -> Iterator[str]:
-    spreads, partial = defaultdict(list), defaultdict(list)
+    spreads, partial, varying = defaultdict(list), defaultdict(list), set()
     for metric, column in columns.items():
         for name, cell in column.cells.items():
             if cell.seed_sd is not None:
                 fewer = f" (on {cell.n_seed_sd} examples)" * (cell.n_seed_sd != cell.n)
                 spreads[name, cell.n_seeds].append(f"{metric} {number(cell.seed_sd)}{fewer}")
+                if cell.seed_sd > NEGLIGIBLE:
+                    varying.add(name)
             for seed, n in cell.partial_seeds.items():
                 partial[seed, n, cell.n + cell.n_undefined].append(name)
     for (seed, n, total), names in partial.items():
         yield f"Seed {seed} of {_listed(names)} is left out, as it has {n} of the {total} examples."
     for (name, seeds), parts in spreads.items():
-        yield f"{name}, standard deviation between {seeds} seeds: {', '.join(parts)}."
+        if name in varying:
+            yield f"{name}, standard deviation between {seeds} seeds: {', '.join(parts)}."
+        else:
+            yield f"{name} has the same scores with all {seeds} seeds, and may not use the seed."
 
 
 def _listed(names: Iterable[str]) -> str:
