@@ -4,8 +4,8 @@ limits:
   - text: >-
       The models are small, with at most 135 million parameters, and most tables have 100 or 200
       examples. The costly explainers are not on every table, so a winner is the best of those that
-      ran. Explainers that need training got only minutes of it, with three seeds on sst2. All else
-      has one seed.
+      ran. Explainers that need training got only minutes of it, with three seeds on the main
+      table of sst2. All else has one seed.
   - metric: shortcut_precision
     text: >-
       Each shortcut is planted once, in one model. Another training seed can move a precision by

@@ -32,8 +32,8 @@ grids:
   - {<<: *sst2-fitted, part: sst2-tuned, explainers: *tuned}
   - {<<: *sst2-fitted, part: sst2-other-fitted, explainers: [aml-budget, faml-by-loss, smat]}
   - {<<: *sst2, part: sst2-variants, explainers: [*other-decompx, sig, smoothgrad, gradient-shap]}
-  - &sst2-pairs {<<: *sst2, part: sst2-pairs, metrics: seqpg, pairs: 50,
-                 explainers: [*cheap, *fitted]}
+  - &sst2-pairs {<<: *sst2, part: sst2-pairs, metrics: seqpg, pairs: 50, explainers: *cheap}
+  - {<<: *sst2-pairs, part: sst2-fitted, seeds: [0, 1, 2], explainers: *fitted}
   - {<<: *sst2-pairs, part: sst2-full-pairs, explainers: [decompx, *full]}
   # The trained B-cos model, under its own explanation and under the post-hoc ones that it allows.
   - <<: *sst2

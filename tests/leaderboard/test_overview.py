@@ -232,8 +232,11 @@ def test_advice_by_a_metric_that_the_truth_contradicts_says_so(folder, table, rn
         where = {"task": "a+token", "model": "tiny+token-seed0"}
         folder.scores(name, rng.normal(mean, 0.05, 50), **where)
         folder.scores(name, rng.normal(-mean, 0.05, 50), "found", metric_role="truth", **where)
-    doubt = "Checks against a known truth, such as a planted shortcut, do not {}support {} well."
-    assert answer(folder).advice[0].doubts == [doubt.format("", "comprehensiveness")]
+    doubt = (
+        "Checks on {} against a known truth, such as a planted shortcut, do not {}support "
+        "comprehensiveness well."
+    )
+    assert answer(folder).advice[0].doubts == [doubt.format("a", "")]
 
     for name, mean in {"ig": 0.9, "lime": 0.6, "ixg": 0.3}.items():
         folder.scores(name, rng.normal(-mean, 0.05, 50), "kept", **where)
@@ -247,7 +250,34 @@ def test_advice_by_a_metric_that_the_truth_contradicts_says_so(folder, table, rn
         where = {"task": "b+token", "model": "tiny+token-seed0"}
         folder.scores(name, rng.normal(mean, 0.05, 50), **where)
         folder.scores(name, rng.normal(mean, 0.05, 50), "found", metric_role="truth", **where)
-    assert answer(folder).advice[0].doubts[0] == doubt.format("all ", "comprehensiveness")
+    assert answer(folder).advice[0].doubts[0] == doubt.format("a and b", "all ")
+
+
+def test_the_verdict_by_a_sounder_metric_has_its_own_reservations(folder, table, rng):
+    table("a", ig=0.9, lime=0.6, ixg=0.3)
+    for name, mean in {"ig": 0.3, "lime": 0.6, "ixg": 0.9}.items():
+        where = {"task": "a+token", "model": "tiny+token-seed0"}
+        folder.scores(name, rng.normal(-mean, 0.05, 50), **where)
+        folder.scores(name, rng.normal(mean, 0.05, 50), "kept", **where)
+        folder.scores(name, rng.normal(mean, 0.05, 50), "found", metric_role="truth", **where)
+    for name, mean in {"random": 0.0, "ig": 0.3, "ixg": 0.6}.items():
+        folder.scores(name, rng.normal(mean, 0.05, 400), "kept", task="a")
+    folder.scores("lime", rng.normal(0.9, 0.05, 400), "kept", task="a", selected_on="validation")
+    assert answer(folder).advice[0].doubts[1:] == [
+        "By kept, which they support, use lime.",
+        "lime is tuned on kept.",
+        "But at finding the shortcuts, lime is clearly behind a rival on a+token.",
+    ]
+
+
+def test_a_table_without_a_winner_counts_for_the_cost_and_names_its_own_metric(folder, table, rng):
+    table("a", ig=(0.8, 1.0), ixg=0.4)
+    for name in ("random", "ig", "ixg"):
+        folder.scores(name, rng.normal(0, 0.05, 50), "kept", task="b", seconds=9.0)
+        folder.scores(name, [1.0] * 50, "accuracy", task="b", metric_role="model", seconds=9.0)
+    advice = answer(folder).advice[0]
+    assert "It takes 1.0 s to 9.0 s per example." in advice.grounds
+    assert advice.reservations[-1].startswith("b supports no winner by kept (")
 
 
 def test_level_explainers_are_listed_by_name_and_treated_alike(folder, table, rng):

@@ -23,8 +23,9 @@ from xbench.leaderboard.verdicts.overview import (
     Overview,
     clears,
     overviews,
+    status,
 )
-from xbench.leaderboard.verdicts.recommend import Recommendation, dissent_from
+from xbench.leaderboard.verdicts.recommend import Recommendation, dissent_from, recommend
 from xbench.leaderboard.verdicts.review import Review
 from xbench.leaderboard.verdicts.truth import TruthAgreement
 from xbench.store.schema import BY_CONSTRUCTION
@@ -39,7 +40,7 @@ class Advice:
     grounds: Sequence[str]
     reservations: Sequence[str] = ()
     doubts: Sequence[str] = ()  # About its metrics. These outweigh the other reservations.
-    explainers: Sequence[str] = ()  # Those that it puts forward.
+    explainers: Sequence[str] = ()  # Those that it puts forward, and the controls in their way.
     metrics: Sequence[str] = ()  # Those that it goes by.
     other_metrics: Sequence[str] = ()  # Those that only its reservations name.
 
@@ -79,9 +80,9 @@ def _advice(kind: Overview, review: Review) -> Advice:
         grounds,
         reservations=[*earlier, *_reservations(kind, leaders), *undecided],
         doubts=[*_doubts(kind, review)],
-        explainers=named,
-        metrics=metrics,
-        other_metrics=[*_sounder(kind, review.pooled), *dissenting],
+        explainers=[*named, *_hurdles(choice, kind.failures(choice))],
+        metrics=[*metrics, *_sounder(kind, review.pooled)],
+        other_metrics=[*dissenting],
     )
 
 
@@ -93,7 +94,10 @@ def _leading(kind: Overview, choice: str) -> list[str]:
 def _tied(kind: Overview, choice: str) -> tuple[list[str], list[str]]:
     """The explainers that are put forward and the grounds, where several are level."""
     named = [*dict.fromkeys(filter(None, [*_leading(kind, choice), kind.cheaper]))]
-    first = f"By {joined(kind.metrics)}, they hold on equally many tables, and are listed by name."
+    first = (
+        f"By {joined(kind.metrics)}, they fail or are untested on equally few tables. "
+        "They are listed by name."
+    )
     return named, [first, *(_in_brief(kind, name) for name in named)]
 
 
@@ -126,28 +130,60 @@ def _failures_elsewhere(kind: Overview, name: str) -> list[str]:
 
 def _how_it_fails(kind: Overview, name: str, tables: Sequence[Recommendation]) -> list[str]:
     uncleared = [one for one in tables if not clears(one, name)]
-    hurdles = {h for one in uncleared if one.contest for h in one.contest.unbeaten_by(name)}
+    hurdles = ", ".join(_hurdles(name, uncleared))
     failures = {
         "is clearly behind a rival": [one for one in tables if one not in uncleared],
-        f"is not clearly above a floor or a control ({', '.join(sorted(hurdles))})": uncleared,
+        f"is not clearly above a floor or a control ({hurdles})": uncleared,
     }
     return [f"{how} on {table_names(kind, own)}" for how, own in failures.items() if own]
+
+
+def _hurdles(name: str, tables: Sequence[Recommendation]) -> list[str]:
+    """The floors and controls that it does not clearly beat on one of the tables."""
+    return sorted({one for t in tables if t.contest for one in t.contest.unbeaten_by(name)})
 
 
 def _doubts(kind: Overview, review: Review) -> Iterator[str]:
     support = _support(review.pooled)
     if own := [metric for metric in kind.metrics if support.get(metric) is False]:
-        found = [one for each in review.pooled for m, one in _judged(each).items() if m in own]
+        checks = [
+            (each, one) for each in review.pooled for m, one in _judged(each).items() if m in own
+        ]
+        tasks = joined([*dict.fromkeys(each.task for each, _ in checks)])
+        is_mixed = any(is_supported(one) for _, one in checks)
         yield (
-            "Checks against a known truth, such as a planted shortcut, do not "
-            f"{'all ' * any(map(is_supported, found))}support {joined(own)} well."
+            f"Checks on {tasks} against a known truth, such as a planted shortcut, do not "
+            f"{'all ' * is_mixed}support {joined(own)} well."
         )
     boards = {table.audit.board for table in kind.tables}
     for metric in _sounder(kind, review.pooled):
         for other in overviews(review.recommendations(metric)):
             if boards & {table.audit.board for table in (*other.tables, *other.repeats)}:
-                verdict = _verdict(other, other.choice) if other.choice else _NOTHING
-                yield f"By {metric}, which they support, {verdict}."
+                yield from _by_sounder(other, metric, review)
+
+
+def _by_sounder(kind: Overview, metric: str, review: Review) -> Iterator[str]:
+    """The verdict by a metric that the truth supports, and what speaks against that verdict."""
+    verdict = _verdict(kind, kind.choice) if kind.choice else _NOTHING
+    yield f"By {metric}, which they support, {verdict}."
+    for name in _leading(kind, kind.choice) if kind.choice else []:
+        yield from _tuning(kind, name)
+        lost = (one for one in _planted(kind, review) if status(one, name) == "behind")
+        if where := joined([*dict.fromkeys(one.audit.board.task for one in lost)]):
+            yield f"But at finding the shortcuts, {name} is clearly behind a rival on {where}."
+
+
+def _planted(kind: Overview, review: Review) -> list[Recommendation]:
+    """The tables of shortcuts planted in this kind's tasks, judged by the truth itself."""
+    tasks = {table.audit.board.task for table in kind.tables}
+    truths = {metric for one in review.pooled for metric in one.truths}
+    return [
+        recommend(audit, metric)
+        for audit in review.audits
+        if audit.board.task not in tasks and audit.board.unplanted_task in tasks
+        for metric in audit.contests
+        if metric in truths
+    ]
 
 
 def _support(pooled: Sequence[PooledAudit]) -> dict[str, bool]:
@@ -205,7 +241,8 @@ def _best_by_mean(kind: Overview, tables: Sequence[Recommendation]) -> str:
 
 def _no_winner(kind: Overview, table: Recommendation) -> str:
     """Where a tie is all that stands in the way of any advice, the tied explainers are named."""
-    said = f"{table_name(kind, table)} supports no winner ({obstacle(table)})."
+    by = f" by {table.metric}" * (table.metric not in kind.metrics)
+    said = f"{table_name(kind, table)} supports no winner{by} ({obstacle(table)})."
     if kind.choice is None and table.contest and obstacle(table) == SATURATED:
         tied = joined(table.contest.saturating)
         return f"{said} {table.metric} cannot tell its leaders apart: {tied}."
@@ -231,7 +268,7 @@ def _record(kind: Overview, name: str) -> str:
 
 
 def _cost(kind: Overview, name: str) -> str:
-    costs = [table.audit.board.costs[name] for table in kind.judged_on(name)]
+    costs = [table.audit.board.costs[name] for table in kind.tables if status(table, name)]
     times = [cost.seconds for cost in costs if cost.seconds is not None]
     fits = [cost.fit_seconds for cost in costs if cost.fit_seconds]
     fit = f", after a fit of {span(fits, duration)}" if fits else ""
@@ -269,8 +306,12 @@ def _tuning(kind: Overview, name: str) -> list[str]:
     for table in kind.judged_on(name):
         metric = table.metric or ""
         if selected_on := table.audit.board.columns[metric].cells[name].selected_on:
-            tuned[metric] = "favoured by" if selected_on == BY_CONSTRUCTION else "tuned on"
-    return [f"{name} is {how} {metric}." for metric, how in tuned.items()]
+            tuned[metric] = (
+                f"{metric} favours {name} by construction."
+                if selected_on == BY_CONSTRUCTION
+                else f"{name} is tuned on {metric}."
+            )
+    return [*tuned.values()]
 
 
 def _disagreement(kind: Overview, leaders: Sequence[str]) -> str:
