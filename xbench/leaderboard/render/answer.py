@@ -164,11 +164,14 @@ def _doubts(kind: Overview, review: Review) -> Iterator[str]:
 
 def _by_sounder(kind: Overview, metric: str, review: Review) -> Iterator[str]:
     """The verdict by a metric that the truth supports, and what speaks against that verdict."""
-    verdict = _verdict(kind, kind.choice) if kind.choice else _NOTHING
-    yield f"By {metric}, which they support, {verdict}."
-    for name in _leading(kind, kind.choice) if kind.choice else []:
+    choice = kind.choice
+    yield f"By {metric}, which they support, {_verdict(kind, choice) if choice else _NOTHING}."
+    if choice is None:
+        return
+    planted = _planted(kind, review)
+    for name in _leading(kind, choice):
         yield from _tuning(kind, name)
-        lost = (one for one in _planted(kind, review) if status(one, name) == "behind")
+        lost = (one for one in planted if status(one, name) == "behind")
         if where := joined([*dict.fromkeys(one.audit.board.task for one in lost)]):
             yield f"But at finding the shortcuts, {name} is clearly behind a rival on {where}."
 
