@@ -253,10 +253,16 @@ def test_advice_by_a_metric_that_the_truth_contradicts_says_so(folder, table, rn
     assert answer(folder).advice[0].doubts[0] == doubt.format("a and b", "all ")
 
 
-def test_the_verdict_by_a_sounder_metric_has_its_own_reservations(folder, table, rng):
+@pytest.mark.parametrize(
+    ("planted", "counts"),
+    [("tiny+token-seed0", True), ("renamed", True), ("other+token-seed0", False)],
+)
+def test_the_verdict_by_a_sounder_metric_has_its_own_reservations(
+    folder, table, rng, planted, counts
+):
     table("a", ig=0.9, lime=0.6, ixg=0.3)
     for name, mean in {"ig": 0.3, "lime": 0.6, "ixg": 0.9}.items():
-        where = {"task": "a+token", "model": "tiny+token-seed0"}
+        where = {"task": "a+token", "model": planted}
         folder.scores(name, rng.normal(-mean, 0.05, 50), **where)
         folder.scores(name, rng.normal(mean, 0.05, 50), "kept", **where)
         folder.scores(name, rng.normal(mean, 0.05, 50), "found", metric_role="truth", **where)
@@ -266,7 +272,7 @@ def test_the_verdict_by_a_sounder_metric_has_its_own_reservations(folder, table,
     assert answer(folder).advice[0].doubts[1:] == [
         "By kept, which they support, use lime.",
         "lime is tuned on kept.",
-        "But at finding the shortcuts, lime is clearly behind a rival on a+token.",
+        *["But at finding the shortcuts, lime is clearly behind a rival on a+token."] * counts,
     ]
 
 

@@ -177,13 +177,17 @@ def _by_sounder(kind: Overview, metric: str, review: Review) -> Iterator[str]:
 
 
 def _planted(kind: Overview, review: Review) -> list[Recommendation]:
-    """The tables of shortcuts planted in this kind's tasks, judged by the truth itself."""
-    tasks = {table.audit.board.task for table in kind.tables}
+    """The tables of shortcuts planted in this kind's models, judged by the truth itself."""
+    boards = [table.audit.board for table in kind.tables]
+    tasks = {board.task for board in boards}
+    # A planted model whose name hides its original may come from any model of the task.
+    origins = {(board.task, model) for board in boards for model in (board.model, None)}
     truths = {metric for one in review.pooled for metric in one.truths}
     return [
         recommend(audit, metric)
         for audit in review.audits
-        if audit.board.task not in tasks and audit.board.unplanted_task in tasks
+        if audit.board.task not in tasks
+        and (audit.board.unplanted_task, audit.board.unplanted_model) in origins
         for metric in audit.contests
         if metric in truths
     ]
