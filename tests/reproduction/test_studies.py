@@ -21,6 +21,7 @@ from xbench.training.recipes import load_recipe
 SMALL = """
 title: A small study
 about: It has two seeds.
+caveats: [Its models are tiny.]
 start: none
 tasks: {demo: null}
 seeds: [0, 1]
@@ -108,7 +109,7 @@ def test_a_study_runs_resumes_and_reports_from_its_exports_alone(cli, monkeypatc
     status, table, notes = cli(*command)
     assert "INCONCLUSIVE AT THIS SCALE: Never trained. Comparisons that hold: 0 of" in table
     assert status == 0 and "demo-0: the model" not in notes
-    assert "demo-1 lacks infeasible" in table
+    assert "demo-1 lacks infeasible" in table and "Its models are tiny." in table
 
     stores = sorted(Path("mine-small/work").glob("demo-*/main-*"))
     means, taus = [], []

@@ -32,7 +32,7 @@ def write_report(study: Study, folder: StudyFolder) -> Table:
         "Claims",
         [*map(Heading, ["claim", "verdict", "comparisons that hold", "that do not"])],
         [_verdict_row(claim, own) for claim, own in tested],
-        notes=list(_gaps(evidence)),
+        notes=[*_gaps(evidence), *study.caveats],
     )
     sections = [f"# {study.title}", markdown_text(study.about), markdown([verdicts])]
     sections += [THE_TEST, "## Tables and figures", _HOW_TO_READ]

@@ -147,6 +147,7 @@ class StudyPart:
 class Study(Settings):
     title: str
     about: str
+    caveats: list[str] = Field(default_factory=list)  # They are shown wherever the verdicts are.
     start: str  # The pretrained model.
     tasks: dict[str, PositiveInt | None]  # Each with the length at which its texts are cut.
     seeds: list[NonNegativeInt]

@@ -6,6 +6,15 @@ about: >-
   rate. None has a teacher, except converted, which is xbench's own conversion of the conventional
   model. The paper's W(x)x of a conventional model is cp-lrp here, which holds the same factors
   constant. The model bcos has B = 1.5.
+caveats:
+  - Most comparisons are across models, as in the paper, and even a random ranking scores
+    differently on each. Compare the rows of random before crediting an explainer. Only the claim
+    against IxG on the B-cos model compares explainers of one model.
+  - The protocol masks tokens, and MiniLM does not read the mask as a blank. On AG News a masked
+    text drifts to Sci/Tech, so a random ranking has a high comprehensiveness, and every sufficiency
+    is worse than the paper's.
+  - Two models that both have a single seed give no interval. At the small scale, that leaves the
+    claims on sparsity and alignment inconclusive, whatever their scores.
 start: {small: sentence-transformers/all-MiniLM-L6-v2, paper: google-bert/bert-base-uncased}
 tasks: {ag_news: null, hatexplain: null}
 seeds: [0, 1, 2]

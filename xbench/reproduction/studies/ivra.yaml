@@ -7,12 +7,19 @@ about: >-
   fine-tunes a six-layer MiniLM on up to 6,000 rows, and each model goes on from that one for 1,600
   rows, the baseline too. It has xbench's soft masks and rates, and cuts IMDb to 128 tokens. The
   faithfulness losses hide tokens from attention, which is close to the deletion that is scored.
-  That, and the form and rate of the consistency loss, were chosen on SNLI's selection rows, after a
-  first run had scored poorly. No form that was tried raised consistency above that of an untrained
-  module. Students are taught by the jointly trained model, with its module's maps or its
-  attention's. They learn from 200 rows, which on SNLI leaves them little above chance.
+  Students are taught by the jointly trained model, with its module's maps or its attention's.
   Simulatability's loss trains only the module, so it cannot cost accuracy here, and that claim of
   the paper is not tested.
+caveats:
+  - The verdicts are on xbench's reconstruction. One that does not hold may be a fault of that, and
+    not of the authors' method.
+  - As in the paper, the rivals on faithfulness and consistency explain the baseline, which is
+    another model than the one that IvRA explains.
+  - The hiding of tokens, and the form and rate of the consistency loss, were chosen on SNLI's
+    selection rows, after a first run had scored poorly. No form that was tried raised consistency
+    above that of an untrained module.
+  - At the small scale, students learn from 200 rows. On SNLI that leaves those without
+    explanations little above chance.
 start: {small: sentence-transformers/all-MiniLM-L6-v2, paper: google/electra-base-discriminator}
 tasks: {snli: null, imdb: {small: 128, paper: 512}}
 seeds: {small: [0, 1, 2], paper: [0, 1, 2, 3, 4]}
