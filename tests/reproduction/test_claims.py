@@ -63,6 +63,19 @@ def test_few_examples_that_all_agree_do_not_show_equality():
     assert found == [OPEN, OPEN, HOLDS]
 
 
+def test_the_interval_shrinks_with_the_scale_of_the_scores():
+    gaps = np.random.default_rng(0).normal(0.002, 0.001, 100)
+    found = seeded_difference(by_seed([0.04 + gaps] * 3), by_seed([0.04 + 0 * gaps] * 3))
+    expected = stats.ttest_1samp(gaps, 0).confidence_interval()
+    assert found.interval() == pytest.approx(expected, abs=2e-5)
+
+
+def test_right_and_wrong_answers_that_agree_may_differ_on_one_example():
+    answers = by_seed([[0, 1] * 50] * 3)
+    reach = stats.t.ppf(0.975, 99) / 100
+    assert seeded_difference(answers, answers).interval() == pytest.approx((-reach, reach))
+
+
 def test_the_interval_covers_the_truth_when_seeds_and_examples_both_vary():
     rng, covered = np.random.default_rng(0), []
     for _ in range(100):

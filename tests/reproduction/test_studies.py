@@ -129,7 +129,14 @@ def test_a_study_runs_resumes_and_reports_from_its_exports_alone(cli, monkeypatc
     shutil.rmtree("mine-small/work")
     monkeypatch.setattr(running, "do_part", None)
     assert cli(*command)[0] == 0 and Path("mine-small/report.md").read_text() == report
-    assert "demo-0, demo-1" in cli("reproduce", "mine", "--model", "another", "--report")[1]
+    for other in (
+        ["--model", "another"],
+        ["--scale", "paper", "--out", "mine-small"],
+        ["--out", "x"],
+    ):
+        status, _, notes = cli(*command, "--report", *other)
+        assert status == 2 and "holds no finished part" in notes
+    assert Path("mine-small/report.md").read_text() == report and not Path("x").exists()
 
 
 def test_a_mistyped_study_or_part_is_named(cli):

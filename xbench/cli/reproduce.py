@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from xbench.cli.output import write
-from xbench.errors import unknown
+from xbench.errors import UsageError, unknown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +45,12 @@ def main(args: argparse.Namespace) -> int:
     for name in {*(args.part or ())} - parts.keys():
         raise unknown("part", name, parts)
     pending = [parts[name] for name in args.part or parts if not folder.record(parts[name])]
+    if args.report and not any(map(folder.record, parts.values())):
+        raise UsageError(
+            f"{folder.path} holds no finished part of {args.study} at the {args.scale} scale, from "
+            f"{study.start}. Give the --out, --scale and --model that it was run with, or leave "
+            "out --report to run it."
+        )
     if pending and not args.report:
         from xbench.reproduction.cost import seconds_of
         from xbench.reproduction.running import do_part

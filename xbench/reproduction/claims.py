@@ -18,11 +18,12 @@ Outcome = Literal["holds", "does not hold", "inconclusive at this scale"]
 THE_TEST = (
     "Each comparison is a difference on the same examples, averaged over training seeds. Its "
     "variance is that of the mean over seeds, plus the bootstrap's over examples, and its interval "
-    "is Student's with Satterthwaite's degrees of freedom. Where one side has a single seed, the "
-    "variance over seeds is taken as twice that of the other side's scores. A claim holds if the "
-    "95% interval of every comparison lies within what it asserts. It does not hold if one "
-    "interval lies wholly outside, after Bonferroni's correction for their number. Anything else "
-    "is inconclusive at this scale."
+    "is Student's with Satterthwaite's degrees of freedom. That is approximate, and somewhat too "
+    "narrow where a few seeds differ much. The error over n examples is at least the range of "
+    "their scores divided by n. Where one side has a single seed, the variance over seeds is taken "
+    "as twice that of the other side's scores. A claim holds if the 95% interval of every "
+    "comparison lies within what it asserts. It does not hold if one interval lies wholly outside, "
+    "after Bonferroni's correction for their number. Anything else is inconclusive at this scale."
 )
 # With fewer independent examples, or groups of them, a bootstrap says too little.
 _LEAST_CLUSTERS = 6
@@ -115,13 +116,20 @@ def seeded_difference(first: BySeed, second: BySeed) -> SeededDifference | None:
 def _on_one_seed(first: pd.DataFrame, second: pd.DataFrame) -> tuple[float, float, int, int] | None:
     """The difference, its variance over examples, and the numbers of clusters and of examples."""
     sides = ["first", "second"]
-    panel = Panel.of(
-        pd.concat([first.assign(explainer="first"), second.assign(explainer="second")])
-    )
+    scores = pd.concat([first.assign(explainer="first"), second.assign(explainer="second")])
+    panel = Panel.of(scores)
     if not (shared := panel.defined_for_all(sides)).any():
         return None
     one, other = panel.paired(sides, shared)
     clusters, examples = len(one.totals), int(shared.sum())
     variance = np.var(one.resamples - other.resamples) * clusters / max(clusters - 1, 1)
     # Two models that agree on all n examples may still differ on about one in n.
-    return one.value - other.value, max(float(variance), examples**-2), clusters, examples
+    least = (_range_of(scores) / examples) ** 2
+    return one.value - other.value, max(float(variance), least), clusters, examples
+
+
+def _range_of(scores: pd.DataFrame) -> float:
+    """How far one example's score can move. It is 1 where the rows do not show that."""
+    is_mean = (scores["reducer"] == "mean").all()
+    observed = float(scores["value"].max() - scores["value"].min())
+    return observed if is_mean and observed else 1.0

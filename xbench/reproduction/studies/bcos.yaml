@@ -10,11 +10,13 @@ caveats:
   - Most comparisons are across models, as in the paper, and even a random ranking scores
     differently on each. Compare the rows of random before crediting an explainer. Only the claim
     against IxG on the B-cos model compares explainers of one model.
+  - With MiniLM, binary cross-entropy raises the comprehensiveness of a random ranking too, by more
+    than half as much as that of B-cos. So the gain is not all in the explanation.
   - The protocol masks tokens, and MiniLM does not read the mask as a blank. On AG News a masked
     text drifts to Sci/Tech, so a random ranking has a high comprehensiveness, and every sufficiency
     is worse than the paper's.
-  - Two models that both have a single seed give no interval. At the small scale, that leaves the
-    claims on sparsity and alignment inconclusive, whatever their scores.
+  - Two models that both have a single seed give no interval. So at the small scale, the claims on
+    sparsity and alignment can be refuted, but cannot hold.
 start: {small: sentence-transformers/all-MiniLM-L6-v2, paper: google-bert/bert-base-uncased}
 tasks: {ag_news: null, hatexplain: null}
 seeds: [0, 1, 2]
@@ -85,11 +87,11 @@ runs:
       saloss: [attention, ixg, sig, decompx]
       bcos: [bcos, attention, ixg, sig, random]
       converted: [bcos]
-      cross-entropy: [bcos]
-      with-biases: [bcos]
-      with-head-activation: [bcos]
-      without-adaptations: [bcos]
-      b-1.0: [bcos]
+      cross-entropy: [bcos, random]
+      with-biases: [bcos, random]
+      with-head-activation: [bcos, random]
+      without-adaptations: [bcos, random]
+      b-1.0: [bcos, random]
       b-1.25: [bcos]
       b-1.75: [bcos]
       b-2.0: [bcos]
@@ -162,6 +164,17 @@ tables:
       with-head-activation/bcos: []
       bcos/ixg: [78.64, 44.93, -0.60, 53.57]
       conventional/cp-lrp: [80.77, 44.92, 2.80, 70.20]
+  - title: Ablations beside the floor of each model
+    runs: [explanations]
+    rows_are: [model]
+    columns: {task: [hatexplain], metric: [comprehensiveness, sufficiency], explainer: [bcos, random]}
+    rows:
+      bcos: []
+      b-1.0: []
+      cross-entropy: []
+      without-adaptations: []
+      with-biases: []
+      with-head-activation: []
   - title: The sweep over B
     source: Table 12
     runs: [accuracy, explanations]

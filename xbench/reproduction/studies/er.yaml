@@ -178,7 +178,7 @@ claims:
     explainers: [rollout, ixg, decompx, decompx-norm]
     tasks: [sst]
     metrics: [plausibility_auc]
-  - claim: Joint training with ATT changes the other explainers no more than a new seed does.
+  - claim: Joint training with ATT changes the other explainers no more than a new seed does, within five points.
     run: plausibility
     first: [joint-att]
     says: no worse
