@@ -13,6 +13,7 @@ from xbench import catalogue
 from xbench.metrics.catalogue import METRICS
 from xbench.metrics.protocol import load_protocol
 from xbench.reproduction import running, study
+from xbench.reproduction.evidence import mixes_seeds, on_shared_seeds
 from xbench.reproduction.folder import StudyFolder
 from xbench.reproduction.study import SCALES, bundled_studies, load_study
 from xbench.runner.options import Options
@@ -120,8 +121,11 @@ def test_a_study_runs_resumes_and_reports_from_its_exports_alone(cli, monkeypatc
         both = maps.pivot(index="example_id", columns="model", values="scores").to_numpy()
         taus.append(100 * np.mean([kendalltau(abs(a), abs(b)).statistic for a, b in both]))
     report = Path("mine-small/report.md").read_text()
-    cells = (f"{round(np.mean(v), 1) + 0:.1f} ± {np.std(v, ddof=1):.1f}" for v in (means, taus))
-    assert "| plain/ixg | {} (12.3) | {} |".format(*cells) in report
+    cells = [f"{round(np.mean(v), 1) + 0:.1f} ± {np.std(v, ddof=1):.1f}" for v in (means, taus)]
+    whole, shared = report.split("### Scores, on the seeds that every row has")
+    assert "| plain/ixg | {} (12.3) | {} |".format(*cells) in whole
+    # Occlusion has the first seed's comprehensiveness alone, and no agreement at all.
+    assert f"| plain/ixg | {round(means[0], 1) + 0:.1f} (12.3) | {cells[1]} |" in shared
     assert "| Far too wide. | holds |" in report
     assert "| Never trained. | inconclusive at this scale |" in report
     assert len([*Path("mine-small").glob("figure-*.svg")]) == 2
@@ -137,6 +141,14 @@ def test_a_study_runs_resumes_and_reports_from_its_exports_alone(cli, monkeypatc
         status, _, notes = cli(*command, "--report", *other)
         assert status == 2 and "holds no finished part" in notes
     assert Path("mine-small/report.md").read_text() == report and not Path("x").exists()
+
+
+def test_a_column_is_cut_to_the_seeds_of_all_its_scored_rows():
+    column = {"trained": {0: 4, 1: 5, 2: 6}, "failed once": {1: 7, 2: 8}, "never run": {}}
+    shared = {"trained": {1: 5, 2: 6}, "failed once": {1: 7, 2: 8}, "never run": {}}
+    assert on_shared_seeds(column) == shared
+    assert mixes_seeds(column) and not mixes_seeds(shared)
+    assert mixes_seeds({"first": {0: 1}, "second": {1: 1}})
 
 
 def test_a_mistyped_study_or_part_is_named(cli):

@@ -11,10 +11,12 @@ from xbench.leaderboard import load_results
 from xbench.leaderboard.names import APART
 from xbench.leaderboard.statistics.panel import Panel
 from xbench.reproduction.folder import StudyFolder
-from xbench.reproduction.study import Cell, Study, StudyPart
+from xbench.reproduction.study import Cell, Study, StudyPart, StudyTable
 
 # One cell's rows of scores, by training seed.
 BySeed = dict[int, pd.DataFrame]
+# One column of a table, from its first row to its last.
+Column = dict[Cell, BySeed]
 _AGREEMENT = {"metric": "agreement", "reducer": "mean", "seed": 0, "higher_is_better": True}
 
 
@@ -44,6 +46,23 @@ class Evidence:
         spellings = cell, cell._replace(explainer="")
         found = (self._rows.get((run, one)) for run in runs for one in spellings)
         return next(filter(None, found), {})
+
+    def columns(self, table: StudyTable) -> list[Column]:
+        columns = zip(*map(table.cells, table.rows), strict=True)
+        return [{cell: self.of(table.runs, cell) for cell in cells} for cells in columns]
+
+
+def mixes_seeds(column: Column) -> bool:
+    return len({frozenset(by_seed) for by_seed in column.values() if by_seed}) > 1
+
+
+def on_shared_seeds(column: Column) -> Column:
+    """Only the seeds that every scored cell has, since two seeds can differ more than two rows."""
+    scored = [*filter(None, column.values())]
+    return {
+        cell: {seed: rows for seed, rows in by_seed.items() if all(seed in one for one in scored)}
+        for cell, by_seed in column.items()
+    }
 
 
 def score(rows: pd.DataFrame) -> float:

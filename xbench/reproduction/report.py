@@ -11,7 +11,14 @@ from xbench.files import write_output
 from xbench.leaderboard.render.formats import markdown, markdown_text
 from xbench.leaderboard.render.tables import ABSENT, Heading, Table, TableEntry, interval, number
 from xbench.reproduction.claims import THE_TEST, Trial, trials, verdict
-from xbench.reproduction.evidence import BySeed, Evidence, score
+from xbench.reproduction.evidence import (
+    BySeed,
+    Column,
+    Evidence,
+    mixes_seeds,
+    on_shared_seeds,
+    score,
+)
 from xbench.reproduction.figures import figure, shown
 from xbench.reproduction.folder import StudyFolder
 from xbench.reproduction.study import Cell, Claim, Study, StudyTable
@@ -20,7 +27,12 @@ REPORT = "report.md"
 _HOW_TO_READ = (
     "Scores are multiplied by 100, except for entropy. A cell has the mean and the standard "
     "deviation over training seeds, and then the paper's value in brackets. A cell without a "
-    "deviation rests on one seed. The papers' models are larger, so compare orders and not sizes."
+    "deviation rests on one seed. A figure has only the seeds that all of its rows have. The "
+    "papers' models are larger, so compare orders and not sizes."
+)
+_MIXED = (
+    "Some rows rest on fewer seeds than others, and seeds can differ more than rows do. Compare "
+    "such rows in the next table."
 )
 
 
@@ -37,9 +49,10 @@ def write_report(study: Study, folder: StudyFolder) -> Table:
     sections = [f"# {study.title}", markdown_text(study.about), markdown([verdicts])]
     sections += [THE_TEST, "## Tables and figures", _HOW_TO_READ]
     for count, table in enumerate(study.tables, start=1):
+        columns = evidence.columns(table)
         if table.plot != "curves":
-            sections.append(markdown([_table(table, evidence)]))
-        if table.plot and (drawn := figure(table, evidence)):
+            sections.append(markdown(_tables(table, columns)))
+        if table.plot and (drawn := figure(table, [*map(on_shared_seeds, columns)])):
             write_output(folder.path / f"figure-{count}.svg", drawn.save("svg", opaque=True))
             title = markdown_text(table.title)
             sections += [f"### {title}"] * (table.plot == "curves")
@@ -73,13 +86,23 @@ def _gaps(evidence: Evidence) -> Iterator[str]:
             yield f"{name} lacks {model}, and a mean over the other seeds flatters it. {reason}"
 
 
-def _table(table: StudyTable, evidence: Evidence) -> Table:
+def _tables(table: StudyTable, columns: list[Column]) -> list[Table]:
+    whole = _table(table, columns)
+    if not any(map(mixes_seeds, columns)):
+        return [whole]
+    shared = _table(table, [*map(on_shared_seeds, columns)])
+    return [
+        replace(whole, notes=[*whole.notes, _MIXED]),
+        replace(shared, title=f"{table.title}, on the seeds that every row has"),
+    ]
+
+
+def _table(table: StudyTable, columns: list[Column]) -> Table:
     headings = [*map(Heading, [" and ".join(table.rows_are), *table.headings()])]
     rows = []
     for name, theirs in table.rows.items():
-        cells = table.cells(name)
-        pairs = zip(cells, theirs or [None] * len(cells), strict=True)
-        entries = [_entry(cell, evidence.of(table.runs, cell), value) for cell, value in pairs]
+        places = zip(table.cells(name), columns, theirs or [None] * len(columns), strict=True)
+        entries = [_entry(cell, column[cell], value) for cell, column, value in places]
         rows.append([TableEntry(name), *entries])
     notes = [f"The paper's values are from its {table.source}."] * bool(table.source)
     lead = [f"Throughout: {table.subject()}."] * (table.subject() not in table.title.lower())
